@@ -1,0 +1,24 @@
+analyzer_deps = [
+  trace_dep,
+  dependency('glib-2.0', include_type: 'system'),
+  dependency('jansson'),
+  dependency('libdw'),
+  dependency('libelf'),
+  cc.find_library('iberty'),
+  cc.find_library('m'),
+]
+
+# Each stage adds its files, and may use only the stages before it.
+analyzer_sources = []
+subdir('symbols')
+subdir('libraries')
+subdir('model')
+subdir('replay')
+subdir('rules')
+subdir('findings')
+subdir('output')
+
+analyzer_library = static_library('analyzer', analyzer_sources, dependencies: analyzer_deps)
+analyzer_dep = declare_dependency(link_with: analyzer_library, dependencies: analyzer_deps)
+
+subdir('cli')

@@ -1,0 +1,47 @@
+// Turns a trace's stacks into functions and source lines, from its seal or from the binaries.
+// Strings are the traced program's own bytes: outputs must escape them.
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#include "trace/format.h"
+
+struct frame {
+    const char *function; // demangled, with namespaces and no arguments; NULL if unknown
+    const char *file;     // NULL without debug information
+    const char *source;   // the text of the line; NULL if the file was not at hand
+    const char *module;   // a path; NULL if the address lies in no module
+    uint32_t line;
+    uint64_t module_offset, function_offset;
+    bool inlined; // into the next frame
+};
+
+struct stack {
+    const struct frame *const *frames; // innermost first
+    size_t depth;
+};
+
+struct symbols_options {
+    const char *const *debug_dirs; // NULL-terminated, or NULL
+};
+
+struct symbols;
+
+struct symbols *symbols_new(const struct symbols_options *options);
+void symbols_free(struct symbols *symbols);
+// Takes modules, stacks and seal records in file order, and ignores other kinds.
+void symbols_add_record(struct symbols *symbols, const struct trace_record *record);
+// Call after the last record. The result lives as long as `symbols`; it is empty for an unknown id.
+struct stack symbols_stack(struct symbols *symbols, uint32_t id);
+bool symbols_are_sealed(const struct symbols *symbols);
+// Sentences on binaries that were missing or had changed since the run.
+const GPtrArray *symbols_warnings(const struct symbols *symbols);
+
+// Appends a seal to the trace of a process that has ended.
+bool symbols_seal(const char *path, const struct symbols_options *options, GError **error);
+
+// "file.cu:20 in main", "function+0x1c (module)" or "module+0x4f2c". The caller frees it.
+char *frame_describe(const struct frame *frame);
+// A kernel's name as a person would say it, at most about 60 characters. The caller frees it.
+char *symbols_kernel_name(const char *mangled);

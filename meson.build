@@ -1,0 +1,29 @@
+project(
+  'cctrace', 'c',
+  version: '0.1.0',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized', 'libdir=lib'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DCCTRACE_VERSION="@0@"'.format(meson.project_version()),
+  cc.get_supported_arguments(
+    '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat=2', '-Wvla',
+    '-Wno-missing-field-initializers',
+  ),
+  language: 'c',
+)
+root_include = include_directories('.')
+
+cuda_home = get_option('cuda_home')
+cuda_headers = declare_dependency(
+  compile_args: [
+    '-isystem', cuda_home / 'include', '-isystem', cuda_home / 'extras/CUPTI/include',
+  ],
+)
+
+subdir('trace')
+subdir('analyzer')
+subdir('tests')

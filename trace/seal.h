@@ -1,0 +1,23 @@
+// The records of a seal: what a trace's addresses meant, appended after the run.
+// A seal counts only with its end record, and the last complete one supersedes the others.
+#pragma once
+
+#include "trace/format.h"
+
+// TRACE_SEAL_BEGIN and TRACE_SEAL_END. TRACE_SEAL_STRING is a trace_string with ids of its own.
+struct trace_seal_mark {
+    struct trace_record head;
+    uint32_t records; // between the two marks
+};
+
+// One frame of an address; an address inside inlined code has several, innermost first.
+struct trace_seal_frame {
+    struct trace_record head;
+    uint32_t generation; // of the module that held the address
+    uint64_t address;
+    uint64_t function_offset;
+    uint32_t function, file, source; // seal strings
+    uint32_t line;
+    uint32_t flags;
+    uint32_t reserved;
+};
