@@ -17,10 +17,10 @@ add_project_arguments(
 )
 root_include = include_directories('.')
 
-cuda_home = get_option('cuda_home')
+toolkit = get_option('toolkit')
 cuda_headers = declare_dependency(
   compile_args: [
-    '-isystem', cuda_home / 'include', '-isystem', cuda_home / 'extras/CUPTI/include',
+    '-isystem', toolkit / 'include', '-isystem', toolkit / 'extras/CUPTI/include',
   ],
 )
 

@@ -1,5 +1,5 @@
 # GLib test programs; tests/test_unit.py runs each of their cases.
 foreach name : [
 ]
-  executable('test-' + name, name + '.c', dependencies: analyzer_dep)
+  executable('test_' + name, 'test_' + name + '.c', dependencies: analyzer_dep)
 endforeach
