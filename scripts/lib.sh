@@ -1,0 +1,106 @@
+# shellcheck shell=bash disable=SC2034 # the variables are for the scripts that source this
+# Shared by the entry scripts: installs what is missing, and builds.
+#   CCTRACE_BUILD  the build folder (default: build/ in the source tree)
+#   CUDA_HOME      the toolkit to try (default: that of the nvcc on PATH, else /usr/local/cuda)
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build=$(realpath -m "${CCTRACE_BUILD:-$root/build}")
+venv=$build/venv
+library=preload/libcctrace.so
+analyzer=analyzer/cli/cctrace
+
+say() {
+    echo "${0##*/}: $*" >&2
+}
+
+die() {
+    say "$@"
+    exit 2
+}
+
+# Other distributions name their packages differently; there, meson says what is missing.
+need_packages() {
+    command -v apt-get >/dev/null || return 0
+    local package missing=() as_root=(env DEBIAN_FRONTEND=noninteractive)
+    for package; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    ((EUID == 0)) || as_root=(sudo "${as_root[@]}")
+    say "installing ${missing[*]}"
+    {
+        "${as_root[@]}" apt-get -qq update &&
+            "${as_root[@]}" apt-get -qq install --no-install-recommends "${missing[@]}"
+    } >&2 || die "could not install packages; as root, run: apt-get install ${missing[*]}"
+}
+
+# Installs scripts/requirements/$1.txt into the build folder's virtual environment.
+need_wheels() {
+    local wanted=$root/scripts/requirements/$1.txt installed=$venv/$1.txt
+    if ! cmp -s "$wanted" "$installed"; then
+        say "installing scripts/requirements/$1.txt into $venv"
+        need_packages python3-venv
+        [[ -x $venv/bin/pip ]] || python3 -m venv "$venv"
+        "$venv/bin/pip" install -q --disable-pip-version-check -r "$wanted" >&2
+        cp "$wanted" "$installed"
+    fi
+}
+
+# Prints the path of a file that the toolkit keeps in its folder $1, or in CUPTI's.
+toolkit_file() {
+    local folder
+    for folder in "$toolkit/$1" "$toolkit/extras/CUPTI/$1"; do
+        [[ -e $folder/$2 ]] && echo "$folder/$2" && return
+    done
+    return 1
+}
+
+# NVIDIA's wheels lack what only a linker wants: lib64, unversioned names and the driver's stub.
+complete_wheel_toolkit() {
+    local file
+    ln -sfn lib "$toolkit/lib64"
+    for file in "$toolkit"/lib/libcu*.so.*; do
+        ln -sf "${file##*/}" "${file%.so.*}.so"
+    done
+    mkdir -p "$toolkit/lib/stubs"
+    [[ -e $toolkit/lib/stubs/libcuda.so ]] ||
+        cc -E -P "$toolkit/include/cuda.h" | grep -oP '^\s*CUresult\s+\Kcu\w+' | sort -u |
+        sed 's/.*/void &(void) {}/' |
+            cc -shared -Wl,-soname,libcuda.so.1 -o "$toolkit/lib/stubs/libcuda.so" -x c -
+}
+
+# Sets $toolkit. Its arguments are the sets of wheels to use where the machine has no CUDA 13.
+need_toolkit() {
+    local nvcc wheels
+    nvcc=$(realpath -m "$(command -v nvcc || echo /usr/local/cuda/bin/nvcc)")
+    toolkit=${CUDA_HOME:-${nvcc%/bin/nvcc}}
+    if grep -qsE 'define CUDA_VERSION +13[0-9]{3}' "$toolkit/include/cuda.h" &&
+        toolkit_file include cupti.h >/dev/null; then
+        return
+    fi
+    say "no CUDA 13 toolkit with CUPTI in $toolkit; using NVIDIA's wheels"
+    for wheels; do
+        need_wheels "$wheels"
+    done
+    toolkit=$("$venv/bin/python" -c 'import site; print(site.getsitepackages()[0])')/nvidia/cu13
+    complete_wheel_toolkit
+}
+
+need_product_tools() {
+    need_packages build-essential meson ninja-build pkg-config scdoc libunwind-dev libdw-dev \
+        libelf-dev libglib2.0-dev libjansson-dev libiberty-dev
+}
+
+# configure FOLDER [MESON_OPTION...]
+configure() {
+    [[ -e $1/build.ninja ]] && return
+    local log
+    log=$(meson setup -Dtoolkit="$toolkit" "${@:2}" "$1" "$root" 2>&1) || die "$log"
+}
+
+# compile [TARGET...]; standard output is left to the caller's own result.
+compile() {
+    configure "$build"
+    ninja -C "$build" "$@" >&2
+}
