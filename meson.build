@@ -26,4 +26,5 @@ cuda_headers = declare_dependency(
 
 subdir('trace')
 subdir('analyzer')
+subdir('testapps/overhead')
 subdir('tests')

@@ -1,0 +1,295 @@
+// The CUDA side of tests/benchmarks/overhead.py. It stays alive between turns, so that differently
+// traced copies can alternate quickly: each line read from REQUESTS names a workload, and is
+// answered by one line of JSON on REPLIES.
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+#include <map>
+#include <string>
+#include <thread>
+#include <vector>
+
+namespace
+{
+
+// CUDA holds the host once about 1,000 operations are queued. Batches stay below that, so that
+// they time the call and not the GPU.
+constexpr int BATCH = 500;
+constexpr int WARM_UP_BATCHES = 2;
+constexpr int STACK_DEPTH = 12;
+constexpr int THREADS = 8;
+constexpr int GRAPH_KERNELS = 10;
+constexpr size_t COPY_BYTES = 256;
+
+void require(cudaError_t status)
+{
+    if (status == cudaSuccess)
+        return;
+    std::fprintf(stderr, "overhead_workloads: %s\n", cudaGetErrorString(status));
+    std::_Exit(EXIT_FAILURE);
+}
+
+double now_us()
+{
+    auto now = std::chrono::steady_clock::now().time_since_epoch();
+    return std::chrono::duration<double, std::micro>(now).count();
+}
+
+__global__ void empty_kernel()
+{
+}
+
+__device__ unsigned long long device_ns()
+{
+    unsigned long long ns;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(ns));
+    return ns;
+}
+
+__global__ void timed_kernel(unsigned microseconds)
+{
+    const unsigned long long end = device_ns() + microseconds * 1000ULL;
+    while (device_ns() < end) {
+    }
+}
+
+// Calls `call` from DEPTH frames further down the stack.
+template <int DEPTH, typename Call> __attribute__((noinline)) void nested(const Call &call)
+{
+    if constexpr (DEPTH == 1)
+        call();
+    else
+        nested<DEPTH - 1>(call);
+    asm volatile("" ::: "memory"); // no tail call
+}
+
+void launch_deep(cudaStream_t stream)
+{
+    nested<STACK_DEPTH>([=] { empty_kernel<<<1, 1, 0, stream>>>(); });
+}
+
+// Different stacks of one size that end at the same call: a cache of stacks has to look
+// at outer frames to tell them apart.
+template <int CALLER> __attribute__((noinline)) void launch_from(cudaStream_t stream)
+{
+    launch_deep(stream);
+    asm volatile("" ::"r"(CALLER) : "memory"); // neither a tail call nor merged with its twins
+}
+
+struct Resources {
+    cudaStream_t streams[THREADS];
+    cudaGraphExec_t graph;
+    void *pinned;
+    void *device;
+
+    Resources()
+    {
+        for (cudaStream_t &stream : streams)
+            require(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+        require(cudaMallocHost(&pinned, COPY_BYTES));
+        require(cudaMalloc(&device, COPY_BYTES));
+        cudaGraph_t captured;
+        require(cudaStreamBeginCapture(streams[0], cudaStreamCaptureModeThreadLocal));
+        for (int i = 0; i < GRAPH_KERNELS; i++)
+            launch_deep(streams[0]);
+        require(cudaStreamEndCapture(streams[0], &captured));
+        require(cudaGraphInstantiate(&graph, captured));
+        require(cudaGraphDestroy(captured));
+    }
+};
+
+struct Timing {
+    double median_us; // of the batches, without the wait for the GPU after each
+    double mean_us;   // of the whole turn, with every wait and stall
+    long operations;  // warm-up included
+};
+
+// `batch` returns how many operations it made.
+template <typename Batch> Timing measure(int batches, const Batch &batch)
+{
+    auto drain = [] {
+        require(cudaGetLastError());
+        require(cudaDeviceSynchronize());
+    };
+    long untimed = 0;
+    for (int i = 0; i < WARM_UP_BATCHES; i++) {
+        untimed += batch();
+        drain();
+    }
+    std::vector<double> samples(batches);
+    long timed = 0;
+    const double start = now_us();
+    for (double &sample : samples) {
+        const double batch_start = now_us();
+        const int operations = batch();
+        sample = (now_us() - batch_start) / operations;
+        timed += operations;
+        drain();
+    }
+    const double mean = (now_us() - start) / timed;
+    std::sort(samples.begin(), samples.end());
+    return {samples[batches / 2], mean, timed + untimed};
+}
+
+template <typename Operation> Timing measure_each(int batches, int size, const Operation &operation)
+{
+    return measure(batches, [&] {
+        for (int i = 0; i < size; i++)
+            operation(i);
+        return size;
+    });
+}
+
+Timing launches(const Resources &gpu)
+{
+    return measure_each(60, BATCH, [&](int) { launch_deep(gpu.streams[0]); });
+}
+
+Timing launches_from_many_callers(const Resources &gpu)
+{
+    static void (*const callers[])(cudaStream_t) = {
+        launch_from<0>, launch_from<1>, launch_from<2>, launch_from<3>,
+        launch_from<4>, launch_from<5>, launch_from<6>, launch_from<7>,
+    };
+    return measure_each(30, BATCH, [&](int i) { callers[i % std::size(callers)](gpu.streams[0]); });
+}
+
+Timing copies(const Resources &gpu)
+{
+    return measure_each(30, BATCH, [&](int) {
+        nested<STACK_DEPTH>([&] {
+            require(cudaMemcpyAsync(gpu.device, gpu.pinned, COPY_BYTES, cudaMemcpyHostToDevice,
+                                    gpu.streams[0]));
+        });
+    });
+}
+
+Timing launches_with_sync(const Resources &gpu)
+{
+    return measure_each(50, 100, [&](int) {
+        launch_deep(gpu.streams[0]);
+        nested<STACK_DEPTH>([&] { require(cudaStreamSynchronize(gpu.streams[0])); });
+    });
+}
+
+// Wall time over the launches of all threads. They spin between batches, as waking is slow.
+Timing launches_on_threads(const Resources &gpu)
+{
+    constexpr int PER_THREAD = BATCH / 2;
+    constexpr int STOP = -1;
+    std::atomic<int> released{0};
+    std::atomic<int> running{0};
+    std::vector<std::thread> threads;
+    for (cudaStream_t stream : gpu.streams) {
+        threads.emplace_back([&, stream] {
+            for (int finished = 0;; finished++) {
+                while (released == finished)
+                    std::this_thread::yield();
+                if (released == STOP)
+                    return;
+                for (int i = 0; i < PER_THREAD; i++)
+                    launch_deep(stream);
+                require(cudaGetLastError());
+                running--;
+            }
+        });
+    }
+    const Timing timing = measure(15, [&] {
+        running = THREADS;
+        released++;
+        while (running > 0)
+            std::this_thread::yield();
+        return THREADS * PER_THREAD;
+    });
+    released = STOP;
+    for (std::thread &thread : threads)
+        thread.join();
+    return timing;
+}
+
+Timing graph_replays(const Resources &gpu)
+{
+    return measure_each(40, BATCH / GRAPH_KERNELS, [&](int) {
+        nested<STACK_DEPTH>([&] { require(cudaGraphLaunch(gpu.graph, gpu.streams[0])); });
+    });
+}
+
+Timing polls(const Resources &gpu)
+{
+    return measure(20, [&] {
+        timed_kernel<<<1, 1, 0, gpu.streams[0]>>>(2000);
+        int count = 0;
+        cudaError_t status = cudaErrorNotReady;
+        for (; status == cudaErrorNotReady; count++)
+            nested<STACK_DEPTH>([&] { status = cudaStreamQuery(gpu.streams[0]); });
+        require(status);
+        return count;
+    });
+}
+
+// The GPU sets the pace here, so its time belongs to the batch.
+Timing long_kernels(const Resources &gpu)
+{
+    constexpr int KERNELS = 50;
+    return measure_each(11, KERNELS, [&](int i) {
+        nested<STACK_DEPTH>([&] { timed_kernel<<<1, 1, 0, gpu.streams[0]>>>(100); });
+        if (i == KERNELS - 1)
+            require(cudaStreamSynchronize(gpu.streams[0]));
+    });
+}
+
+const std::map<std::string, Timing (*)(const Resources &)> WORKLOADS = {
+    {"launch", launches},
+    {"launch-callers", launches_from_many_callers},
+    {"copy", copies},
+    {"launch-sync", launches_with_sync},
+    {"launch-threads", launches_on_threads},
+    {"graph", graph_replays},
+    {"poll", polls},
+    {"kernel-100us", long_kernels},
+};
+
+long peak_rss_kib()
+{
+    rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss;
+}
+
+} // namespace
+
+int main(int argc, char **argv)
+{
+    if (argc != 3) {
+        std::fprintf(stderr, "usage: echo launch | %s /dev/stdin /dev/stdout\n", argv[0]);
+        return EXIT_FAILURE;
+    }
+    std::ifstream requests(argv[1]);
+    std::ofstream replies(argv[2]);
+    if (!requests || !replies) {
+        std::perror(requests ? argv[2] : argv[1]);
+        return EXIT_FAILURE;
+    }
+    const Resources gpu;
+    cudaDeviceProp device;
+    require(cudaGetDeviceProperties(&device, 0));
+    replies << R"({"pid": )" << getpid() << R"(, "gpu": ")" << device.name << "\"}" << std::endl;
+
+    for (std::string name; std::getline(requests, name);) {
+        const auto workload = WORKLOADS.find(name);
+        if (workload == WORKLOADS.end()) {
+            std::fprintf(stderr, "overhead_workloads: no workload is named '%s'\n", name.c_str());
+            return EXIT_FAILURE;
+        }
+        const Timing timing = workload->second(gpu);
+        replies << R"({"median_us": )" << timing.median_us << R"(, "mean_us": )" << timing.mean_us
+                << R"(, "operations": )" << timing.operations << R"(, "peak_rss_kib": )"
+                << peak_rss_kib() << "}" << std::endl;
+    }
+}
