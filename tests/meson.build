@@ -1,2 +1,3 @@
+subdir('standin')
 subdir('unit')
 subdir('benchmarks')

@@ -1,0 +1,211 @@
+#include "tests/standin/buffers.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define TIMED(type)                         \
+    {                                       \
+        sizeof(type), offsetof(type, start) \
+    }
+
+static const struct layout {
+    size_t size, times; // a start and an end
+} layouts[CUPTI_ACTIVITY_KIND_COUNT] = {
+    [CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL] = TIMED(kernel_record),
+    [CUPTI_ACTIVITY_KIND_MEMCPY] = TIMED(copy_record),
+    [CUPTI_ACTIVITY_KIND_MEMSET] = TIMED(CUpti_ActivityMemset4),
+    [CUPTI_ACTIVITY_KIND_OVERHEAD] = TIMED(overhead_record),
+    [CUPTI_ACTIVITY_KIND_STREAM] = {sizeof(CUpti_ActivityStream)},
+    [CUPTI_ACTIVITY_KIND_CONTEXT] = {sizeof(context_record)},
+    [CUPTI_ACTIVITY_KIND_DEVICE] = {sizeof(device_record)},
+};
+
+struct buffer {
+    struct buffer *next;
+    uint8_t *bytes;
+    size_t size, used;
+    uint64_t finish_ns;
+};
+
+// Threads beyond this many share.
+static struct slot {
+    pthread_mutex_t lock;
+    struct buffer *open;
+} slots[64];
+
+static CUpti_BuffersCallbackRequestFunc request;
+static CUpti_BuffersCallbackCompleteFunc complete;
+static CUpti_TimestampCallbackFunc client_clock;
+static _Atomic size_t dropped;
+static pid_t owner;
+
+static pthread_mutex_t queue_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t queue_grew = PTHREAD_COND_INITIALIZER;
+static struct buffer *queue;
+static pthread_rwlock_t delivery_lock = PTHREAD_RWLOCK_INITIALIZER; // a flush awaits the worker
+
+static void retire(struct slot *slot)
+{
+    if (!slot->open)
+        return;
+    pthread_mutex_lock(&queue_lock);
+    slot->open->next = queue;
+    queue = slot->open;
+    pthread_cond_signal(&queue_grew);
+    pthread_mutex_unlock(&queue_lock);
+    slot->open = NULL;
+}
+
+void buffers_count_drop(void)
+{
+    dropped++;
+}
+
+void buffers_add(const void *record, uint64_t finish_ns)
+{
+    static atomic_uint slots_taken;
+    static _Thread_local struct slot *slot;
+    if (!request)
+        return;
+    if (!slot)
+        slot = &slots[slots_taken++ % (sizeof slots / sizeof *slots)];
+    size_t size = layouts[((const CUpti_Activity *)record)->kind].size, limit;
+    pthread_mutex_lock(&slot->lock);
+    if (slot->open && slot->open->used + size > slot->open->size)
+        retire(slot);
+    if (!slot->open) {
+        slot->open = calloc(1, sizeof *slot->open);
+        request(&slot->open->bytes, &slot->open->size, &limit);
+        // Before 12.9 the real one may crash here too.
+        if (!slot->open->bytes || slot->open->size < size || (uintptr_t)slot->open->bytes % 8)
+            abort();
+    }
+    struct buffer *buffer = slot->open;
+    memcpy(buffer->bytes + buffer->used, record, size);
+    buffer->used += size;
+    if (finish_ns > buffer->finish_ns)
+        buffer->finish_ns = finish_ns;
+    pthread_mutex_unlock(&slot->lock);
+}
+
+CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t size, CUpti_Activity **record)
+{
+    uint8_t *next = *record ? (uint8_t *)*record + layouts[(*record)->kind].size : buffer;
+    if (next >= buffer + size)
+        return CUPTI_ERROR_MAX_LIMIT_REACHED;
+    *record = (CUpti_Activity *)next;
+    return CUPTI_SUCCESS;
+}
+
+// A client's clock that reads between two readings of ours is the same clock.
+static uint64_t clock_offset(void)
+{
+    uint64_t before = standin_clock(CLOCK_MONOTONIC);
+    uint64_t theirs = client_clock ? client_clock() : standin_clock(CLOCK_REALTIME);
+    return theirs >= before && theirs <= standin_clock(CLOCK_MONOTONIC) ? 0 : theirs - before;
+}
+
+static void hand_over(struct buffer *buffer, uint64_t now)
+{
+    uint64_t offset = clock_offset(), times[2];
+    CUpti_Activity *record = NULL;
+    while (!cuptiActivityGetNextRecord(buffer->bytes, buffer->used, &record)) {
+        char *field = (char *)record + layouts[record->kind].times;
+        if (field == (char *)record)
+            continue;
+        memcpy(times, field, sizeof times);
+        bool finished = times[1] <= now;
+        for (int i = 0; i < 2; i++)
+            times[i] = finished ? times[i] + offset : 0;
+        memcpy(field, times, sizeof times);
+    }
+    complete(NULL, 0, buffer->bytes, buffer->size, buffer->used);
+    free(buffer);
+}
+
+// A buffer with an unfinished record stays in the queue unless it is forced out.
+static void deliver(bool forced)
+{
+    for (;;) {
+        pthread_mutex_lock(&queue_lock);
+        uint64_t now = standin_clock(CLOCK_MONOTONIC);
+        struct buffer **link = &queue;
+        while (*link && !forced && (*link)->finish_ns > now)
+            link = &(*link)->next;
+        struct buffer *buffer = *link;
+        if (buffer)
+            *link = buffer->next;
+        pthread_mutex_unlock(&queue_lock);
+        if (!buffer)
+            return;
+        hand_over(buffer, now);
+    }
+}
+
+// It inherits the signal mask of whoever started it.
+static void *work(void *unused)
+{
+    pthread_setname_np(pthread_self(), "stand-in-cupti");
+    for (;;) {
+        pthread_mutex_lock(&queue_lock);
+        while (!queue)
+            pthread_cond_wait(&queue_grew, &queue_lock);
+        pthread_mutex_unlock(&queue_lock);
+        pthread_rwlock_rdlock(&delivery_lock);
+        deliver(false);
+        pthread_rwlock_unlock(&delivery_lock);
+        usleep(2000);
+    }
+    return unused;
+}
+
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc on_request,
+                                           CUpti_BuffersCallbackCompleteFunc on_complete)
+{
+    if (standin_fails(__func__))
+        return CUPTI_ERROR_UNKNOWN;
+    request = on_request;
+    complete = on_complete;
+    pthread_t worker;
+    if (!owner && !pthread_create(&worker, NULL, work, NULL))
+        pthread_detach(worker);
+    owner = getpid();
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock)
+{
+    if (standin_fails(__func__))
+        return CUPTI_ERROR_UNKNOWN;
+    client_clock = clock;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityFlushAll(uint32_t flags)
+{
+    if (standin_fails(__func__) || !owner)
+        return CUPTI_ERROR_UNKNOWN;
+    // The real one hangs in a child, and has nothing to read once the driver is gone.
+    if (getpid() != owner || standin_is_shut_down()) {
+        fputs("stand-in: CUPTI was flushed in a forked child or after shut-down\n", stderr);
+        abort();
+    }
+    for (size_t i = 0; i < sizeof slots / sizeof *slots; i++) {
+        pthread_mutex_lock(&slots[i].lock);
+        retire(&slots[i]);
+        pthread_mutex_unlock(&slots[i].lock);
+    }
+    deliver(flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    pthread_rwlock_wrlock(&delivery_lock);
+    pthread_rwlock_unlock(&delivery_lock);
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t stream, size_t *count)
+{
+    *count = context || stream ? 0 : atomic_exchange(&dropped, 0);
+    return CUPTI_SUCCESS;
+}

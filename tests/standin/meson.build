@@ -1,0 +1,57 @@
+# A stand-in for the CUDA driver, runtime and CUPTI, so that the real libcctrace.so can be tested
+# with no GPU. It is never installed, and no published figure comes from it.
+standin_system = declare_dependency(
+  include_directories: root_include,
+  dependencies: [dependency('threads'), cc.find_library('dl')],
+)
+standin_dep = declare_dependency(dependencies: [standin_system, cuda_headers])
+by_soname = '-Wl,--default-symver'
+
+standin_driver = shared_library(
+  'cuda', 'driver.c', 'device.c', soversion: '1', dependencies: standin_dep,
+  link_args: '-Wl,-Bsymbolic',
+)
+
+standin_cupti_sources = files('cupti.c', 'buffers.c')
+standin_cupti = shared_library(
+  'cupti', standin_cupti_sources, soversion: '13', dependencies: standin_dep,
+  link_with: standin_driver, link_args: [by_soname, '-Wl,-Bsymbolic'],
+)
+# scripts/test puts NVIDIA's CUDA 12 headers in the build folder.
+foreach release : ['12.1', '12.9']
+  wheels = meson.project_build_root() / 'cuda-' + release / 'nvidia'
+  if import('fs').is_dir(wheels)
+    shared_module(
+      'cupti-' + release, standin_cupti_sources,
+      c_args: [
+        '-isystem', wheels / 'cuda_cupti/include', '-isystem', wheels / 'cuda_runtime/include',
+        '-idirafter', toolkit / 'include',
+      ],
+      dependencies: standin_system, link_with: standin_driver,
+      link_args: ['-Wl,-soname,libcupti.so.12', by_soname, '-Wl,-Bsymbolic'],
+    )
+  endif
+endforeach
+
+# The ways in which a program can be linked to the runtime, by the suffix of the program's name.
+standin_runtimes = {
+  '-static': static_library(
+    'cudart_static', 'runtime.c', c_args: '-DSTANDIN_RUNTIME=13', dependencies: standin_dep,
+  ),
+  '': shared_library(
+    'cudart', 'runtime.c', soversion: '13', c_args: '-DSTANDIN_RUNTIME=13',
+    dependencies: standin_dep, link_args: by_soname,
+  ),
+  '-12': shared_library(
+    'cudart.so', 'runtime.c', name_suffix: '12', c_args: '-DSTANDIN_RUNTIME=12',
+    dependencies: standin_dep, link_args: by_soname,
+  ),
+}
+
+foreach suffix, runtime : standin_runtimes
+  executable('pipeline' + suffix, 'pipeline.c', dependencies: standin_dep, link_with: runtime)
+endforeach
+
+executable(
+  'dump', 'dump.c', dependencies: [trace_dep, dependency('glib-2.0'), dependency('jansson')],
+)
