@@ -4,6 +4,7 @@ analyzer_deps = [
   dependency('jansson'),
   dependency('libdw'),
   dependency('libelf'),
+  dependency('zlib'),
   cc.find_library('iberty'),
   cc.find_library('m'),
 ]

@@ -4,13 +4,21 @@
 
 #include "trace/format.h"
 
-// TRACE_SEAL_BEGIN and TRACE_SEAL_END. TRACE_SEAL_STRING is a trace_string with ids of its own.
+// TRACE_SEAL_STRING is a trace_string. Its ids count from 1 in each seal, and come before their
+// use; one with id 0 is a warning for the user.
+
+// TRACE_SEAL_BEGIN and TRACE_SEAL_END.
 struct trace_seal_mark {
     struct trace_record head;
-    uint32_t records; // between the two marks
+    uint32_t records; // between the two marks; 0 in the first
 };
 
-// One frame of an address; an address inside inlined code has several, innermost first.
+enum trace_seal_frame_flag {
+    TRACE_FRAME_INLINED = 1 << 0, // into the frame of the next record
+    TRACE_FRAME_RUNTIME = 1 << 1, // stripped code that is cudart's or a launch stub
+};
+
+// One frame of a return address; one inside inlined code has several, innermost first.
 struct trace_seal_frame {
     struct trace_record head;
     uint32_t generation; // of the module that held the address

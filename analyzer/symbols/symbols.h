@@ -13,8 +13,9 @@ struct frame {
     const char *source;   // the text of the line; NULL if the file was not at hand
     const char *module;   // a path; NULL if the address lies in no module
     uint32_t line;
-    uint64_t module_offset, function_offset;
-    bool inlined; // into the next frame
+    uint64_t module_offset, function_offset; // of the call instruction, as addr2line takes it
+    bool inlined;                            // into the next frame
+    bool runtime; // has no name, but its machine code is cudart's or a launch stub's
 };
 
 struct stack {
@@ -23,6 +24,7 @@ struct stack {
 };
 
 struct symbols_options {
+    // Searched for debug files and for copies of binaries; the only files read for a sealed trace.
     const char *const *debug_dirs; // NULL-terminated, or NULL
 };
 
@@ -30,13 +32,15 @@ struct symbols;
 
 struct symbols *symbols_new(const struct symbols_options *options);
 void symbols_free(struct symbols *symbols);
-// Takes modules, stacks and seal records in file order, and ignores other kinds.
+// Tells when the run began, so that files edited since then are not believed.
+void symbols_add_header(struct symbols *symbols, const struct trace_header *header);
+// Takes facts, modules, stacks and seal records in file order, and ignores other kinds.
 void symbols_add_record(struct symbols *symbols, const struct trace_record *record);
 // Call after the last record. The result lives as long as `symbols`; it is empty for an unknown id.
 struct stack symbols_stack(struct symbols *symbols, uint32_t id);
 bool symbols_are_sealed(const struct symbols *symbols);
-// Sentences on binaries that were missing or had changed since the run.
-const GPtrArray *symbols_warnings(const struct symbols *symbols);
+// Sentences on binaries that were missing or had changed since the run. Call after the last record.
+const GPtrArray *symbols_warnings(struct symbols *symbols);
 
 // Appends a seal to the trace of a process that has ended.
 bool symbols_seal(const char *path, const struct symbols_options *options, GError **error);
@@ -45,3 +49,9 @@ bool symbols_seal(const char *path, const struct symbols_options *options, GErro
 char *frame_describe(const struct frame *frame);
 // A kernel's name as a person would say it, at most about 60 characters. The caller frees it.
 char *symbols_kernel_name(const char *mangled);
+// A frame's function without any template arguments. The caller frees it.
+char *symbols_bare_name(const char *function);
+// The function that a symbol stands for, spelt as in frames. The caller frees it.
+char *symbols_function_name(const char *symbol);
+// Whether a source file belongs to the toolkit or the compiler; such files are never quoted.
+bool symbols_is_vendor_source(const char *path);

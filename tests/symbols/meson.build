@@ -1,0 +1,7 @@
+executable('origins', 'origins.c', dependencies: analyzer_dep)
+# Sanitizers stay out of it, since the test programs that load it are built without them.
+shared_library(
+  'cudart', 'cudart.c', '../../trace/file.c', '../../trace/writer.c',
+  include_directories: root_include,
+  override_options: ['b_sanitize=none'],
+)
