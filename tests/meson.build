@@ -1,3 +1,4 @@
 subdir('standin')
 subdir('unit')
 subdir('benchmarks')
+subdir('symbols')

@@ -31,9 +31,9 @@ __attribute__((constructor)) static void start(void)
         clock_gettime(CLOCK_REALTIME, &now))
         abort();
     snprintf(path, sizeof path, "%s/trace.cct", directory);
-    struct trace_header header = {
-        .pid = (uint32_t)getpid(),
-        .start_unix_ns = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec};
+    struct trace_header header = {.pid = (uint32_t)getpid(),
+                                  .start_unix_ns =
+                                      (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec};
     if (trace_file_create(&file, path, &header, UINT32_MAX))
         abort();
     write_fact(TRACE_FACT_DIRECTORY, directory);
@@ -61,7 +61,8 @@ static void copy_build_id(struct trace_module *module, const char *notes, size_t
 static int write_module(struct dl_phdr_info *info, size_t size, void *data)
 {
     (void)size, (void)data;
-    struct trace_module module = {.generation = calls, .bias = info->dlpi_addr, .start = UINT64_MAX};
+    struct trace_module module = {
+        .generation = calls, .bias = info->dlpi_addr, .start = UINT64_MAX};
     for (int i = 0; i < info->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
         uint64_t address = info->dlpi_addr + segment->p_vaddr;
@@ -95,11 +96,11 @@ static int record(enum call_id id)
 }
 
 // Arguments are left out, since none is read.
-#define ENTRY(name, result)                                                                        \
-    int name(void);                                                                                \
-    int name(void)                                                                                 \
-    {                                                                                              \
-        return result;                                                                             \
+#define ENTRY(name, result) \
+    int name(void);         \
+    int name(void)          \
+    {                       \
+        return result;      \
     }
 
 ENTRY(cudaDeviceSynchronize, record(CALL_cudaDeviceSynchronize))

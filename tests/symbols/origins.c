@@ -45,7 +45,8 @@ static void collect(struct contents *contents, const struct trace_record *record
     if (record->kind == TRACE_CALL)
         g_array_append_vals(contents->calls, record, 1);
     else if (record->kind == TRACE_STRING)
-        g_hash_table_insert(contents->strings, GUINT_TO_POINTER(string->id), g_strdup(string->text));
+        g_hash_table_insert(contents->strings, GUINT_TO_POINTER(string->id),
+                            g_strdup(string->text));
     else if (record->kind == TRACE_SHAPE)
         g_hash_table_insert(contents->shape_names, GUINT_TO_POINTER(shape->id),
                             GUINT_TO_POINTER(shape->name));
