@@ -25,6 +25,9 @@ cuda_headers = declare_dependency(
 )
 
 subdir('trace')
+subdir('recorder')
+subdir('cupti')
+subdir('preload')
 subdir('analyzer')
 subdir('testapps/overhead')
 subdir('tests')

@@ -28,7 +28,7 @@ void trace_writer_commit(struct trace_writer *writer, enum trace_kind kind, size
 // Call after changing a committed record in the current chunk.
 void trace_writer_update(struct trace_writer *writer, const struct trace_record *record);
 
-// Copy a finished record, whose head is ignored. The second adds text, cut to TRACE_MAX_TEXT.
+// Copy a finished record, whose head is ignored. The second adds any text, cut to TRACE_MAX_TEXT.
 bool trace_write(struct trace_writer *writer, enum trace_kind kind, const void *record,
                  size_t size);
 bool trace_write_text(struct trace_writer *writer, enum trace_kind kind, const void *record,

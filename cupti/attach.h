@@ -1,0 +1,10 @@
+// Starts and stops CUPTI. It is never finalized or unloaded: both have crashed programs.
+#pragma once
+
+#include <stdbool.h>
+
+// Only the first call acts. `late` means that CUDA is already running.
+void cupti_attach(bool late);
+bool cupti_was_attempted(void);
+// Collects what CUPTI still holds, once, before the driver shuts down.
+void cupti_finish(void);

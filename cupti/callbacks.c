@@ -1,0 +1,135 @@
+#include "cupti/callbacks.h"
+
+#include <errno.h>
+
+#include "cupti/activity.h"
+#include "cupti/decoders.h"
+#include "recorder/call.h"
+#include "recorder/facts.h"
+
+enum {
+    MOST_CALLBACK_IDS = 1024
+};
+
+static const struct decoder *decoder_of[LAYER_LIMIT][MOST_CALLBACK_IDS];
+// A handle can come to mean another stream only after one is created, or its context is.
+static atomic_uint stream_generation = 1;
+
+static enum call_layer layer_of(CUpti_CallbackDomain domain)
+{
+    return domain == CUPTI_CB_DOMAIN_DRIVER_API ? LAYER_DRIVER : LAYER_RUNTIME;
+}
+
+// CUPTI is asked only about handles that the driver has just accepted.
+static void identify_stream(struct thread *thread, CUcontext context, CUstream handle,
+                            bool accepted)
+{
+    struct trace_call *draft = &thread->draft;
+    bool per_thread = draft->flags & TRACE_CALL_PER_THREAD_STREAM;
+    bool is_default = per_thread || (draft->flags & TRACE_CALL_LEGACY_STREAM);
+    if (is_default)
+        handle = per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+    uint32_t generation = atomic_load_explicit(&stream_generation, memory_order_relaxed);
+    size_t slot = ((uintptr_t)handle * UINT64_C(0x9e3779b97f4a7c15) >> 40) % STREAM_MEMOS;
+    struct stream_memo *memo = &thread->streams[slot];
+    uint32_t id = 0;
+    if (memo->handle == handle && memo->context == context && memo->generation == generation)
+        id = memo->id;
+    else if (accepted &&
+             cupti.GetStreamIdEx(is_default ? context : NULL, is_default ? NULL : handle,
+                                 per_thread, &id) == CUPTI_SUCCESS)
+        *memo = (struct stream_memo){handle, context, id, generation};
+    draft->stream = id;
+}
+
+static void enter(const struct decoder *decoder, bool per_thread, const CUpti_CallbackData *data)
+{
+    enum call_layer layer = layer_of(decoder->domain);
+    const struct call_type *type = &call_types[decoder->call];
+    struct thread *thread = call_enter(layer, decoder->call);
+    if (!thread)
+        return;
+    struct trace_call *draft = call_draft(thread, decoder->call);
+    if (draft) {
+        draft->correlation = data->correlationId;
+        draft->context = (uint16_t)data->contextUid;
+        CUstream handle = decoder_read_arguments(decoder, data->functionParams, draft);
+        if (layer == LAYER_DRIVER && (type->traits & TRAIT_STREAM)) {
+            *data->correlationData = (uintptr_t)handle;
+            call_set_stream_kind(draft, handle, per_thread);
+            identify_stream(thread, data->context, handle, false);
+        }
+        call_publish(thread);
+    }
+    if (type->role == ROLE_PROFILER_START)
+        activity_capture_from(data->correlationId);
+    else if (type->role == ROLE_PROFILER_STOP)
+        activity_capture_until(data->correlationId);
+    else if (type->role == ROLE_CONTEXT_DESTROY && thread->outermost == layer)
+        cupti.ActivityFlushAll(0); // its records would go with it
+}
+
+static void leave(const struct decoder *decoder, const CUpti_CallbackData *data)
+{
+    enum call_layer layer = layer_of(decoder->domain);
+    const struct call_type *type = &call_types[decoder->call];
+    if (type->role == ROLE_STREAM_CREATE || type->role == ROLE_CONTEXT_CREATE ||
+        type->role == ROLE_CONTEXT_DESTROY)
+        stream_generation++;
+    struct thread *thread = call_entered(layer);
+    if (!thread)
+        return;
+    int result = *(const int *)data->functionReturnValue;
+    struct trace_call *draft = call_draft(thread, decoder->call);
+    if (draft && layer == LAYER_DRIVER && (!result || result == TRACE_NOT_READY)) {
+        CUstream made = decoder_read_results(decoder, data->functionParams, draft);
+        if (made)
+            identify_stream(thread, data->context, made, true);
+        else if (!draft->stream && (type->traits & TRAIT_STREAM) &&
+                 type->role != ROLE_STREAM_DESTROY)
+            identify_stream(thread, data->context, (CUstream)*data->correlationData, true);
+    }
+    call_leave(thread, layer, result);
+}
+
+static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                 const void *payload)
+{
+    (void)unused;
+    int saved_errno = errno;
+    if (domain == CUPTI_CB_DOMAIN_STATE) {
+        const char *why = ((const CUpti_StateData *)payload)->notification.message;
+        facts_record(TRACE_FACT_CUPTI_PROBLEM, "CUPTI gave up during the run (%s); try a newer one",
+                     why ? why : "no reason given");
+    } else if (id < MOST_CALLBACK_IDS && decoder_of[layer_of(domain)][id]) {
+        const struct decoder *decoder = decoder_of[layer_of(domain)][id];
+        const CUpti_CallbackData *data = payload;
+        if (data->callbackSite == CUPTI_API_ENTER)
+            enter(decoder, id == decoder->per_thread_id, data);
+        else
+            leave(decoder, data);
+    }
+    errno = saved_errno;
+}
+
+// An older CUPTI refuses the ids that it does not know, which is no fault.
+static void enable(CUpti_SubscriberHandle subscriber, const struct decoder *decoder, uint16_t id)
+{
+    if (!id)
+        return;
+    decoder_of[layer_of(decoder->domain)][id] = decoder;
+    cupti.EnableCallback(1, subscriber, decoder->domain, id);
+}
+
+bool callbacks_subscribe(void)
+{
+    CUpti_SubscriberHandle subscriber;
+    if (!cupti_check(cupti.Subscribe(&subscriber, on_callback, NULL), "start"))
+        return false;
+    for (size_t i = 0; i < decoder_count; i++) {
+        enable(subscriber, &decoders[i], decoders[i].id);
+        enable(subscriber, &decoders[i], decoders[i].per_thread_id);
+    }
+    cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
+    return true;
+}

@@ -1,0 +1,9 @@
+version_script = meson.current_source_dir() / 'exports.map'
+libcctrace = shared_library(
+  'cctrace', 'lifecycle.c', 'nvtx.c', 'report.c', 'wrappers.c',
+  dependencies: cupti_dep,
+  gnu_symbol_visibility: 'hidden',
+  link_args: ['-Wl,--version-script=' + version_script, '-Wl,-z,nodelete', '-Wl,-z,now'],
+  link_depends: version_script,
+  install: true,
+)

@@ -1,0 +1,162 @@
+// Fills NVTX's function tables. Each module that uses NVTX calls in once.
+#define NVTX_NO_IMPL
+#include <errno.h>
+#include <nvtx3/nvToolsExt.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "preload/lifecycle.h"
+#include "recorder/ranges.h"
+
+enum {
+    LONGEST_WIDE_NAME = 256
+};
+
+// Domain and string handles are their own text, kept for the life of the process.
+
+static const char *narrow(const wchar_t *wide, char text[LONGEST_WIDE_NAME])
+{
+    return wide && snprintf(text, LONGEST_WIDE_NAME, "%ls", wide) >= 0 ? text : "";
+}
+
+static void *keep_text(const char *text)
+{
+    return strdup(text ? text : "");
+}
+
+static void *keep_wide_text(const wchar_t *wide)
+{
+    char text[LONGEST_WIDE_NAME];
+    return keep_text(narrow(wide, text));
+}
+
+static void *register_text(const void *domain, const char *text)
+{
+    (void)domain;
+    return keep_text(text);
+}
+
+static void *register_wide_text(const void *domain, const wchar_t *wide)
+{
+    (void)domain;
+    return keep_wide_text(wide);
+}
+
+static void begin(const char *domain, uint64_t range, const nvtxEventAttributes_t *event)
+{
+    int saved_errno = errno;
+    char text[LONGEST_WIDE_NAME];
+    int type = event ? event->messageType : NVTX_MESSAGE_UNKNOWN;
+    ranges_begin(domain, range,
+                 type == NVTX_MESSAGE_TYPE_UNICODE ? narrow(event->message.unicode, text)
+                 : type == NVTX_MESSAGE_TYPE_ASCII || type == NVTX_MESSAGE_TYPE_REGISTERED
+                     ? event->message.ascii
+                     : NULL);
+    errno = saved_errno;
+}
+
+static void end_in(const char *domain, nvtxRangeId_t range)
+{
+    int saved_errno = errno;
+    ranges_end(domain, range);
+    errno = saved_errno;
+}
+
+static nvtxRangeId_t start_in(const char *domain, const nvtxEventAttributes_t *event)
+{
+    static _Atomic nvtxRangeId_t last_range;
+    nvtxRangeId_t range = ++last_range;
+    begin(domain, range, event);
+    return range;
+}
+
+// Pushes and pops return what they do with no tool attached.
+static int push_in(const char *domain, const nvtxEventAttributes_t *event)
+{
+    begin(domain, 0, event);
+    return NVTX_NO_PUSH_POP_TRACKING;
+}
+
+static int pop_in(const char *domain)
+{
+    end_in(domain, 0);
+    return NVTX_NO_PUSH_POP_TRACKING;
+}
+
+static int pop(void)
+{
+    return pop_in(NULL);
+}
+
+static void stop_in(const char *domain, nvtxRangeId_t range)
+{
+    if (range)
+        end_in(domain, range);
+}
+
+static void stop(nvtxRangeId_t range)
+{
+    stop_in(NULL, range);
+}
+
+#define EVENT(type, field, text) \
+    (&(nvtxEventAttributes_t){.messageType = NVTX_MESSAGE_TYPE_##type, .message.field = (text)})
+#define DEFAULT_DOMAIN_FORMS(result, verb)                         \
+    static result verb##_event(const nvtxEventAttributes_t *event) \
+    {                                                              \
+        return verb##_in(NULL, event);                             \
+    }                                                              \
+    static result verb##_text(const char *text)                    \
+    {                                                              \
+        return verb##_in(NULL, EVENT(ASCII, ascii, text));         \
+    }                                                              \
+    static result verb##_wide(const wchar_t *text)                 \
+    {                                                              \
+        return verb##_in(NULL, EVENT(UNICODE, unicode, text));     \
+    }
+DEFAULT_DOMAIN_FORMS(int, push)
+DEFAULT_DOMAIN_FORMS(nvtxRangeId_t, start)
+
+#define HOOK(module, name, function)                                                          \
+    {                                                                                         \
+        NVTX_CB_MODULE_##module, NVTX_CBID_##module##_##name, (NvtxFunctionPointer)(function) \
+    }
+static const struct hook {
+    NvtxCallbackModule module;
+    unsigned id;
+    NvtxFunctionPointer function;
+} hooks[] = {
+    HOOK(CORE, RangePushEx, push_event),
+    HOOK(CORE, RangePushA, push_text),
+    HOOK(CORE, RangePushW, push_wide),
+    HOOK(CORE, RangePop, pop),
+    HOOK(CORE, RangeStartEx, start_event),
+    HOOK(CORE, RangeStartA, start_text),
+    HOOK(CORE, RangeStartW, start_wide),
+    HOOK(CORE, RangeEnd, stop),
+    HOOK(CORE2, DomainRangePushEx, push_in),
+    HOOK(CORE2, DomainRangePop, pop_in),
+    HOOK(CORE2, DomainRangeStartEx, start_in),
+    HOOK(CORE2, DomainRangeEnd, stop_in),
+    HOOK(CORE2, DomainCreateA, keep_text),
+    HOOK(CORE2, DomainCreateW, keep_wide_text),
+    HOOK(CORE2, DomainRegisterStringA, register_text),
+    HOOK(CORE2, DomainRegisterStringW, register_wide_text),
+};
+
+EXPORT int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table);
+
+int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table)
+{
+    lifecycle_prepare();
+    const NvtxExportTableCallbacks *callbacks = get_table(NVTX_ETID_CALLBACKS);
+    for (size_t i = 0; callbacks && i < sizeof hooks / sizeof *hooks; i++) {
+        NvtxFunctionTable table = NULL;
+        unsigned size = 0;
+        if (callbacks->GetModuleFunctionTable(hooks[i].module, &table, &size) &&
+            hooks[i].id < size && table[hooks[i].id])
+            *table[hooks[i].id] = hooks[i].function;
+    }
+    return callbacks != NULL;
+}

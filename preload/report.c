@@ -1,0 +1,133 @@
+#include "preload/report.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "recorder/clock.h"
+#include "recorder/message.h"
+#include "recorder/settings.h"
+
+#define PATIENCE_NS UINT64_C(10000000000)
+
+// Installed, and in a build tree.
+static const char *const analyzer_places[] = {"../bin/cctrace", "../../bin/cctrace",
+                                              "../analyzer/cli/cctrace"};
+static const char *const tracing_variables[] = {
+    "LD_PRELOAD=", "LD_LIBRARY_PATH=", "CUDA_INJECTION64_PATH=", "NVTX_INJECTION64_PATH="};
+
+struct analysis {
+    char **arguments, **environment;
+    posix_spawn_file_actions_t descriptors;
+    posix_spawnattr_t attributes;
+    const char *failure;
+};
+
+// Runs in a child that shares our memory while our thread is suspended. It never execs, so it keeps
+// its lack of an exit signal: the program gets no SIGCHLD, and its wait() finds no stranger.
+static int supervise(void *data)
+{
+    struct analysis *analysis = data;
+    signal(SIGCHLD, SIG_DFL);
+    pid_t analyzer;
+    if (posix_spawn(&analyzer, analysis->arguments[0], &analysis->descriptors,
+                    &analysis->attributes, analysis->arguments, analysis->environment))
+        return 0;
+    int status = 0;
+    for (uint64_t start = clock_now(); !waitpid(analyzer, &status, WNOHANG); usleep(2000))
+        if (clock_now() - start > PATIENCE_NS) {
+            kill(analyzer, SIGKILL);
+            analysis->failure = "the analyzer needs more time";
+            return 0;
+        }
+    analysis->failure = status ? "the analyzer failed" : NULL;
+    return 0;
+}
+
+static char **untraced_environment(void)
+{
+    size_t count = 0, kept = 0;
+    while (environ && environ[count])
+        count++;
+    char **copy = calloc(count + 1, sizeof *copy);
+    for (size_t i = 0; copy && i < count; i++) {
+        bool keep = true;
+        for (size_t j = 0; j < sizeof tracing_variables / sizeof *tracing_variables; j++)
+            keep &= strncmp(environ[i], tracing_variables[j], strlen(tracing_variables[j])) != 0;
+        if (keep)
+            copy[kept++] = environ[i];
+    }
+    return copy;
+}
+
+static const char *run_analyzer(char **arguments)
+{
+    static _Alignas(16) char stack[128 << 10];
+    struct analysis analysis = {arguments, untraced_environment(),
+                                .failure = "the analyzer could not be started"};
+    posix_spawn_file_actions_init(&analysis.descriptors);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (fd != STDERR_FILENO || !message_stderr_is_intact())
+            posix_spawn_file_actions_addopen(&analysis.descriptors, fd, "/dev/null", O_RDWR, 0);
+    posix_spawn_file_actions_addclosefrom_np(&analysis.descriptors, STDERR_FILENO + 1);
+    sigset_t all, none, before;
+    sigfillset(&all);
+    sigemptyset(&none);
+    posix_spawnattr_init(&analysis.attributes);
+    posix_spawnattr_setsigmask(&analysis.attributes, &none);
+    posix_spawnattr_setflags(&analysis.attributes, POSIX_SPAWN_SETSIGMASK);
+
+    // The program's handlers must not run in the child.
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pid_t child = clone(supervise, stack + sizeof stack, CLONE_VM | CLONE_VFORK, &analysis);
+    if (child > 0)
+        waitpid(child, NULL, __WCLONE);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+
+    posix_spawn_file_actions_destroy(&analysis.descriptors);
+    posix_spawnattr_destroy(&analysis.attributes);
+    free(analysis.environment);
+    return analysis.failure;
+}
+
+static bool find_analyzer(char *path, size_t size)
+{
+    for (size_t i = 0; i < sizeof analyzer_places / sizeof *analyzer_places; i++) {
+        snprintf(path, size, "%s/%s", settings.library_dir, analyzer_places[i]);
+        if (!access(path, X_OK))
+            return true;
+    }
+    return false;
+}
+
+void report_at_exit(const char *trace)
+{
+    if (!strcmp(settings.report, "none"))
+        return;
+    char analyzer[PATH_MAX + 32], output[PATH_MAX];
+    char *arguments[6] = {analyzer, "finish", (char *)trace};
+    if (strcmp(settings.report, "stderr") != 0) {
+        const char *fault = settings_expand(settings.report, output);
+        if (fault)
+            message("CCTRACE_REPORT=%s: %s; reporting here instead", settings.report, fault);
+        arguments[3] = fault ? NULL : "--output";
+        arguments[4] = output;
+    }
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    const char *failure = find_analyzer(analyzer, sizeof analyzer)
+                              ? run_analyzer(arguments)
+                              : "no cctrace was found beside the library";
+    if (failure)
+        message("%s; for the report, run: cctrace report %s", failure, trace);
+    pthread_setcancelstate(cancel_state, NULL);
+}

@@ -1,0 +1,9 @@
+# libunwind is loaded at run time; only its header is needed here.
+recorder_library = static_library(
+  'recorder',
+  'call.c', 'facts.c', 'intern.c', 'message.c', 'modules.c', 'ranges.c', 'session.c',
+  'settings.c', 'stack_cache.c', 'stacks.c', 'thread.c', 'unwind.c',
+  dependencies: [trace_dep, dependency('libunwind').partial_dependency(compile_args: true)],
+  gnu_symbol_visibility: 'hidden',
+)
+recorder_dep = declare_dependency(link_with: recorder_library, dependencies: trace_dep)

@@ -1,0 +1,147 @@
+#include "recorder/modules.h"
+
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "recorder/intern.h"
+#include "recorder/settings.h"
+#include "recorder/thread.h"
+#include "recorder/unwind.h"
+
+enum {
+    MOST_WATCHED = 1024
+};
+
+_Atomic uint32_t modules_generation;
+static _Atomic unsigned long long unloads_seen;
+// The identities of this generation's recorded modules. They change only inside dl_iterate_phdr,
+// whose lock orders the changes.
+static _Atomic uint32_t watched[MOST_WATCHED];
+static atomic_size_t watched_count;
+
+struct addresses {
+    const uint64_t *values;
+    size_t count;
+};
+
+static void find_build_id(const struct dl_phdr_info *info, const ElfW(Phdr) * segment,
+                          struct trace_module *module)
+{
+    size_t pad = segment->p_align == 8 ? 7 : 3;
+    const char *at = (const char *)(info->dlpi_addr + segment->p_vaddr);
+    for (const char *end = at + segment->p_memsz; at + sizeof(ElfW(Nhdr)) <= end;) {
+        const ElfW(Nhdr) *note = (const void *)at;
+        const char *contents = at + ((sizeof *note + note->n_namesz + pad) & ~pad);
+        at = contents + ((note->n_descsz + pad) & ~pad);
+        if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == sizeof "GNU" && at <= end &&
+            note->n_descsz <= sizeof module->build_id && !memcmp(note + 1, "GNU", sizeof "GNU")) {
+            module->build_id_size = (uint8_t)note->n_descsz;
+            memcpy(module->build_id, contents, note->n_descsz);
+        }
+    }
+}
+
+static struct trace_module describe(const struct dl_phdr_info *info)
+{
+    struct trace_module module = {
+        .generation = modules_generation, .bias = info->dlpi_addr, .start = UINT64_MAX};
+    for (int i = 0; i < info->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
+        uint64_t start = info->dlpi_addr + segment->p_vaddr, end = start + segment->p_memsz;
+        if (segment->p_type == PT_NOTE)
+            find_build_id(info, segment, &module);
+        if (segment->p_type == PT_LOAD && start < module.start)
+            module.start = start;
+        if (segment->p_type == PT_LOAD && end > module.end)
+            module.end = end;
+    }
+    return module;
+}
+
+static uint32_t identify(const struct dl_phdr_info *info, const struct trace_module *module)
+{
+    bool is_new;
+    uint64_t name = intern(info->dlpi_name, strlen(info->dlpi_name), TRACE_MODULE, &is_new);
+    return intern(module, sizeof *module, name << 8 | TRACE_MODULE, &is_new);
+}
+
+static bool is_watched(uint32_t identity)
+{
+    for (size_t i = 0; i < watched_count; i++)
+        if (watched[i] == identity)
+            return true;
+    return false;
+}
+
+static void write_module(const struct dl_phdr_info *info, const struct trace_module *module)
+{
+    const char *name = *info->dlpi_name ? info->dlpi_name : "/proc/self/exe";
+    char path[PATH_MAX], at_load[2 * PATH_MAX];
+    snprintf(at_load, sizeof at_load, "%s/%s", settings.directory, name);
+    bool found = realpath(name, path) || (*name != '/' && realpath(at_load, path));
+    thread_record(TRACE_MODULE, module, sizeof *module, found ? path : name);
+}
+
+static int record_if_used(struct dl_phdr_info *info, size_t size, void *data)
+{
+    (void)size;
+    const struct addresses *addresses = data;
+    struct trace_module module = describe(info);
+    size_t i = 0;
+    while (i < addresses->count &&
+           (addresses->values[i] <= module.start || addresses->values[i] > module.end))
+        i++;
+    uint32_t identity = i < addresses->count ? identify(info, &module) : 0;
+    if (!identity || is_watched(identity))
+        return 0;
+    if (watched_count < MOST_WATCHED) {
+        watched[watched_count] = identity;
+        watched_count++;
+    }
+    write_module(info, &module);
+    return 0;
+}
+
+void modules_record(const uint64_t *addresses, size_t count)
+{
+    dl_iterate_phdr(record_if_used, &(struct addresses){addresses, count});
+}
+
+static int count_if_watched(struct dl_phdr_info *info, size_t size, void *data)
+{
+    (void)size;
+    struct trace_module module = describe(info);
+    *(size_t *)data += is_watched(identify(info, &module));
+    return 0;
+}
+
+// Runs for the first module only. The loader's lock is recursive, and is held throughout.
+static int check_counter(struct dl_phdr_info *info, size_t size, void *data)
+{
+    (void)size;
+    (void)data;
+    if (info->dlpi_subs == unloads_seen)
+        return 1;
+    unloads_seen = info->dlpi_subs;
+    size_t still_loaded = 0;
+    dl_iterate_phdr(count_if_watched, &still_loaded);
+    if (still_loaded < watched_count || watched_count == MOST_WATCHED) {
+        watched_count = 0;
+        modules_generation++;
+        unwind_forget_code();
+    }
+    return 1;
+}
+
+void modules_check_for_unloads(void)
+{
+    dl_iterate_phdr(check_counter, NULL);
+}
+
+void modules_reset_in_child(void)
+{
+    watched_count = 0;
+}

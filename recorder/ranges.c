@@ -1,0 +1,99 @@
+#include "recorder/ranges.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "recorder/clock.h"
+#include "recorder/intern.h"
+#include "recorder/thread.h"
+
+enum {
+    MOST_HELD = 256,
+    LONGEST_HELD_NAME = 256
+};
+
+static struct held_range {
+    struct trace_range record;
+    const char *domain;
+    char name[LONGEST_HELD_NAME];
+} held[MOST_HELD];
+static size_t held_count;
+static pthread_mutex_t held_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void write_range(enum trace_kind kind, struct trace_range record, const char *domain,
+                        const char *name)
+{
+    record.domain = intern_string(domain);
+    record.name = intern_string(name);
+    thread_record(kind, &record, sizeof record, NULL);
+}
+
+// A range that closes before the trace begins holds no CUDA work, and is forgotten.
+static void forget(const struct trace_range *end, const char *domain)
+{
+    for (size_t i = held_count; i-- > 0;) {
+        const struct trace_range *begin = &held[i].record;
+        if (begin->range == end->range &&
+            (end->range || (begin->thread == end->thread && held[i].domain == domain))) {
+            memmove(&held[i], &held[i + 1], (--held_count - i) * sizeof *held);
+            return;
+        }
+    }
+}
+
+static bool hold(enum trace_kind kind, const struct trace_range *record, const char *domain,
+                 const char *name)
+{
+    pthread_mutex_lock(&held_lock);
+    bool idle = session.state == SESSION_IDLE;
+    if (idle && kind == TRACE_RANGE_END) {
+        forget(record, domain);
+    } else if (idle && held_count < MOST_HELD) {
+        held[held_count] = (struct held_range){*record, domain};
+        snprintf(held[held_count++].name, LONGEST_HELD_NAME, "%s", name);
+    }
+    pthread_mutex_unlock(&held_lock);
+    return idle;
+}
+
+static void note(enum trace_kind kind, const char *domain, uint64_t range, const char *name)
+{
+    struct thread *thread = session.state == SESSION_OVER ? NULL : thread_current();
+    if (!thread)
+        return;
+    struct trace_range record = {
+        .thread = thread->identity.thread, .time_ns = clock_now(), .range = range};
+    if (session.state == SESSION_IDLE && hold(kind, &record, domain, name))
+        return;
+    if (!session_is_recording() || session.paused)
+        return;
+    if (!thread->in_call)
+        thread_mark_time(thread, record.time_ns);
+    write_range(kind, record, domain, name);
+}
+
+void ranges_begin(const char *domain, uint64_t range, const char *name)
+{
+    note(TRACE_RANGE_BEGIN, domain, range, name ? name : "");
+}
+
+void ranges_end(const char *domain, uint64_t range)
+{
+    note(TRACE_RANGE_END, domain, range, NULL);
+}
+
+void ranges_record_held(void)
+{
+    pthread_mutex_lock(&held_lock);
+    for (size_t i = 0; i < held_count; i++)
+        write_range(TRACE_RANGE_BEGIN, held[i].record, held[i].domain, held[i].name);
+    held_count = 0;
+    pthread_mutex_unlock(&held_lock);
+}
+
+void ranges_reset_in_child(void)
+{
+    held_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    held_count = 0;
+}

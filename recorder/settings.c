@@ -1,0 +1,137 @@
+#include "recorder/settings.h"
+
+#include <ctype.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+struct settings settings;
+
+#define VARIABLE(name, field, fallback)                       \
+    {                                                         \
+        name, settings.field, sizeof settings.field, fallback \
+    }
+static const struct variable {
+    const char *name;
+    char *value;
+    size_t size;
+    const char *fallback;
+} variables[] = {
+    VARIABLE("CCTRACE_OUTPUT", output, "cctrace.%e.%h.%p.cct"),
+    VARIABLE("CCTRACE_REPORT", report, "stderr"),
+    VARIABLE("CCTRACE_INDEX", index, ""),
+    VARIABLE("CCTRACE_CUPTI", cupti, ""),
+    VARIABLE("CCTRACE_MAX_SIZE", max_size, "4G"),
+    VARIABLE("CCTRACE_CAPTURE", capture, "all"),
+};
+
+void settings_load(void)
+{
+    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
+        const char *value = secure_getenv(variables[i].name);
+        snprintf(variables[i].value, variables[i].size, "%s",
+                 value && *value ? value : variables[i].fallback);
+    }
+    if (!getcwd(settings.directory, sizeof settings.directory))
+        settings.directory[0] = '\0';
+    Dl_info self;
+    if (dladdr(&settings, &self) && realpath(self.dli_fname, settings.library))
+        memcpy(settings.library_dir, settings.library,
+               (size_t)(strrchr(settings.library, '/') - settings.library));
+}
+
+// Reads the field after a percent sign and moves *pattern to its last character.
+static const char *field_value(const char **pattern, char *scratch, size_t size)
+{
+    const char *close = strchr(*pattern, '}');
+    switch (**pattern) {
+    case '%':
+        return "%";
+    case 'e':
+        return program_invocation_short_name;
+    case 'h':
+        return gethostname(scratch, size) ? "" : scratch;
+    case 'p':
+        snprintf(scratch, size, "%d", (int)getpid());
+        return scratch;
+    case 'q':
+        if ((*pattern)[1] != '{' || !close)
+            return NULL;
+        snprintf(scratch, size, "%.*s", (int)(close - *pattern - 2), *pattern + 2);
+        *pattern = close;
+        return secure_getenv(scratch) ? secure_getenv(scratch) : "";
+    default:
+        return NULL;
+    }
+}
+
+const char *settings_expand(const char *pattern, char path[PATH_MAX])
+{
+    char expanded[PATH_MAX] = "", scratch[HOST_NAME_MAX + 200];
+    size_t length = 0;
+    for (; *pattern && length < PATH_MAX; pattern++) {
+        const char literal[] = {*pattern, '\0'};
+        const char *piece = literal;
+        if (*pattern == '%') {
+            pattern++;
+            piece = field_value(&pattern, scratch, sizeof scratch);
+        }
+        if (!piece)
+            return "a % must start %p, %h, %e, %q{VAR} or %%";
+        length += (size_t)snprintf(expanded + length, PATH_MAX - length, "%s", piece);
+    }
+    bool relative = expanded[0] != '/';
+    if (relative && !settings.directory[0])
+        return "the working directory is gone";
+    if (length >= PATH_MAX || snprintf(path, PATH_MAX, "%s%s%s", relative ? settings.directory : "",
+                                       relative ? "/" : "", expanded) >= PATH_MAX)
+        return "the path is too long";
+    return NULL;
+}
+
+uint64_t settings_parse_size(const char *text)
+{
+    // Not strtod: the program's locale may have another decimal point.
+    char *end;
+    long long whole = strtoll(text, &end, 10);
+    double size = (double)whole, place = 1;
+    if (*end == '.')
+        for (end++; isdigit((unsigned char)*end); end++)
+            size += (*end - '0') * (place /= 10);
+    end += strspn(end, " ");
+    static const char units[] = "KMGT";
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    if (unit) {
+        size *= (double)(UINT64_C(1) << (10 * (unit - units + 1)));
+        end += 1 + (tolower((unsigned char)end[1]) == 'i');
+    }
+    end += tolower((unsigned char)*end) == 'b';
+    return end[strspn(end, " \r")] || whole < 0 || size >= 0x1p62 ? 0 : (uint64_t)size;
+}
+
+static const char *first_set(const char *const *names)
+{
+    for (; *names; names++) {
+        const char *value = secure_getenv(*names);
+        if (value && *value)
+            return value;
+    }
+    return NULL;
+}
+
+// The innermost launcher comes first: torchrun or mpirun may itself run under srun.
+const char *settings_rank(void)
+{
+    return first_set((const char *const[]){"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
+                                           "MV2_COMM_WORLD_RANK", "SLURM_PROCID", NULL});
+}
+
+const char *settings_job(void)
+{
+    return first_set((const char *const[]){"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID",
+                                           "PMIX_NAMESPACE", "TORCHELASTIC_RUN_ID", NULL});
+}

@@ -1,0 +1,27 @@
+// What the environment asks of the library, read once before the program can change it.
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct settings {
+    char directory[PATH_MAX]; // the working directory at load
+    char library[PATH_MAX];   // this library's real path
+    char library_dir[PATH_MAX];
+    char output[PATH_MAX], report[PATH_MAX], index[PATH_MAX], cupti[PATH_MAX];
+    char max_size[64], capture[64];
+};
+
+extern struct settings settings;
+
+void settings_load(void);
+// Makes an absolute path from a pattern with %p, %h, %e, %q{VAR} and %%. Returns NULL, or the
+// fault.
+const char *settings_expand(const char *pattern, char path[PATH_MAX]);
+// Parses sizes such as 4096, 500M and "2 GiB". Returns 0 for anything else.
+uint64_t settings_parse_size(const char *text);
+// The rank and the job that a launcher gave this process, or NULL.
+const char *settings_rank(void);
+const char *settings_job(void);

@@ -1,0 +1,185 @@
+#include "recorder/unwind.h"
+
+#define UNW_LOCAL_ONLY
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <libunwind.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "recorder/settings.h"
+#include "trace/format.h"
+
+#define QUOTE(name) #name
+#define SYMBOL_NAME(name) QUOTE(name) // libunwind's names are macros
+
+#define FUNCTIONS(X)                    \
+    X(backtrace, unw_backtrace)         \
+    X(context, getcontext_function)     \
+    X(init_local, unw_init_local)       \
+    X(step, unw_step)                   \
+    X(get_reg, unw_get_reg)             \
+    X(get_save_loc, unw_get_save_loc)   \
+    X(get_accessors, unw_get_accessors) \
+    X(flush_cache, unw_flush_cache)
+#ifdef __x86_64__
+#define getcontext_function unw_tdep_getcontext
+#else
+#define getcontext_function getcontext
+#endif
+
+enum {
+    OWN_FRAMES = 4,
+    PAGE = 4096
+};
+
+static struct {
+#define X(field, name) __typeof__(&(name)) field;
+    FUNCTIONS(X)
+#undef X
+    unw_addr_space_t *space;
+} unw;
+
+// unw_backtrace keeps a per-thread cache of frame layouts that nothing can flush.
+static atomic_bool backtrace_is_stale;
+
+// libunwind's own check writes to a pipe whose descriptors the program may since have reused.
+// Reading the frames at hand needs no check; for the rest the kernel is asked.
+static int read_checked(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write,
+                        void *argument)
+{
+    (void)space;
+    (void)argument;
+    static _Thread_local __attribute__((tls_model("initial-exec"))) struct {
+        unw_word_t low, high;
+    } known; // the run of readable pages around this thread's frames
+    unw_word_t here = (unw_word_t)&address & ~(unw_word_t)(PAGE - 1);
+    if (write)
+        return -UNW_EINVAL;
+    if (here < known.low || here >= known.high) {
+        known.low = here;
+        known.high = here + PAGE;
+    }
+    if (address >= here && address < known.high && known.high - address >= sizeof *value) {
+        memcpy(value, (const void *)address, sizeof *value);
+        return 0;
+    }
+    struct iovec to = {value, sizeof *value}, from = {(void *)address, sizeof *value};
+    if (process_vm_readv(getpid(), &to, 1, &from, 1, 0) != sizeof *value)
+        return -UNW_EINVAL;
+    if (address - known.high < PAGE)
+        known.high += PAGE;
+    return 0;
+}
+
+// libunwind opens its pipe as it starts, and must not be given a closed standard descriptor.
+static unw_accessors_t *start_libunwind(void)
+{
+    int plugs[STDERR_FILENO + 2], count = 0;
+    do
+        plugs[count] = open("/", O_PATH | O_CLOEXEC);
+    while (plugs[count] >= 0 && plugs[count++] <= STDERR_FILENO && count <= STDERR_FILENO + 1);
+    unw_accessors_t *accessors = unw.get_accessors(*unw.space);
+    while (count--)
+        close(plugs[count]);
+    return accessors;
+}
+
+const char *unwind_load(void)
+{
+    char bundled[PATH_MAX + 64];
+    snprintf(bundled, sizeof bundled, "%s/cctrace/libcctrace-unwind.so", settings.library_dir);
+    void *library =
+        dlopen(access(bundled, F_OK) ? "libunwind.so.8" : bundled, RTLD_NOW | RTLD_LOCAL);
+    if (!library)
+        return dlerror();
+#define X(field, name)                                    \
+    if (!(unw.field = dlsym(library, SYMBOL_NAME(name)))) \
+        return dlerror();
+    FUNCTIONS(X)
+#undef X
+    unw_addr_space_t *space = dlsym(library, SYMBOL_NAME(unw_local_addr_space));
+    if (!space)
+        return dlerror();
+    unw.space = space;
+    start_libunwind()->access_mem = read_checked;
+    return NULL;
+}
+
+static unw_word_t read_register(unw_cursor_t *cursor, unw_regnum_t number)
+{
+    unw_word_t value = 0;
+    unw.get_reg(cursor, number, &value);
+    return value;
+}
+
+// On x86-64 a frame's place follows from the stack pointer, or from the frame pointer where its
+// size varies. So a walk repeats if each return address, and each saved frame pointer that points
+// into its own frame, is where it was. `callee` has just been stepped out of, to `caller`.
+static bool extend_proof(struct stack_proof *proof, const void *base, unw_cursor_t *callee,
+                         unw_cursor_t *caller)
+{
+#ifdef __x86_64__
+    unw_word_t bottom = read_register(callee, UNW_REG_SP), top = read_register(caller, UNW_REG_SP);
+    unw_word_t frame_pointer = read_register(callee, UNW_X86_64_RBP);
+    unw_save_loc_t saved;
+    if (bottom > (unw_word_t)base && frame_pointer >= bottom && frame_pointer < top &&
+        (unw.get_save_loc(callee, UNW_X86_64_RBP, &saved) || saved.type != UNW_SLT_MEMORY ||
+         !stack_proof_add(proof, base, saved.u.addr, frame_pointer)))
+        return false;
+    return !unw.get_save_loc(caller, UNW_X86_64_RIP, &saved) && saved.type == UNW_SLT_MEMORY &&
+           saved.u.addr == top - sizeof top &&
+           stack_proof_add(proof, base, saved.u.addr, read_register(caller, UNW_REG_IP));
+#else
+    (void)proof, (void)base, (void)callee, (void)caller;
+    return false;
+#endif
+}
+
+static size_t step_through(const void *base, uint64_t *addresses, struct stack_proof *proof)
+{
+    unw_context_t context;
+    unw_cursor_t cursor;
+    size_t depth = 0;
+    unw.context((void *)&context);
+    if (unw.init_local(&cursor, &context))
+        return 0;
+    for (unw_cursor_t callee = cursor; depth < TRACE_MAX_FRAMES && unw.step(&cursor) > 0;
+         callee = cursor) {
+        if (read_register(&cursor, UNW_REG_SP) <= (unw_word_t)base)
+            continue;
+        addresses[depth++] = read_register(&cursor, UNW_REG_IP);
+        if (proof && !extend_proof(proof, base, &callee, &cursor)) {
+            proof->count = 0;
+            proof = NULL;
+        }
+    }
+    return depth;
+}
+
+size_t unwind_stack(const void *base, uint64_t *addresses, struct stack_proof *proof)
+{
+    if (!unw.space)
+        return 0;
+    if (proof || backtrace_is_stale)
+        return step_through(base, addresses, proof);
+    void *frames[TRACE_MAX_FRAMES + OWN_FRAMES];
+    int count = unw.backtrace(frames, TRACE_MAX_FRAMES + OWN_FRAMES), at = 0;
+    const void *first = ((const void *const *)base)[1];
+    while (at < count && frames[at] != first)
+        at++;
+    size_t depth = 0;
+    for (; at < count && depth < TRACE_MAX_FRAMES; at++)
+        addresses[depth++] = (uintptr_t)frames[at];
+    return depth;
+}
+
+void unwind_forget_code(void)
+{
+    backtrace_is_stale = true;
+    if (unw.space)
+        unw.flush_cache(*unw.space, 0, 0);
+}
