@@ -1,0 +1,88 @@
+# nvcc is slow, so these are built only on request: `ninja testapps`. Meson's own CUDA support
+# cannot link cudart statically and misses changed headers, hence custom targets.
+nvcc = find_program(toolkit / 'bin/nvcc', required: false, disabler: true)
+
+source_root = meson.project_source_root()
+nvcc_command = [
+  nvcc, '-O2', '-g', '-I', source_root, '-MD', '-MF', '@DEPFILE@', '-o', '@OUTPUT@',
+  '-Xcompiler', '-Wall,-Wextra',
+  # Recordings name their sources as testapps/NAME.cu, wherever they were built.
+  '-Xcompiler', '-ffile-prefix-map=@0@/='.format(source_root),
+  '-Xcompiler', '-ffile-prefix-map=@0@=.'.format(meson.project_build_root()),
+  '-Xlinker', '-rpath,' + toolkit / 'lib64',
+]
+if get_option('werror')
+  nvcc_command += ['-Werror', 'all-warnings']
+endif
+
+# The oldest PTX that CUDA 13 knows runs on any GPU, and one pass over it serves all machine code.
+ptx = 'compute_75'
+any_gpu = ['-arch', ptx, '-code', ','.join([ptx] + get_option('gpu_code'))]
+driver_only = ['-x', 'c++', '-cudart', 'none', '-lcuda']
+shared = ['-cudart', 'shared']
+per_thread = ['--default-stream', 'per-thread']
+
+hash_ptx = custom_target(
+  output: 'hash_ptx.o', depfile: 'hash_ptx.d',
+  command: [nvcc_command, '-arch', ptx, '-code', ptx, '-c', source_root / 'kernels/hash_ptx.cu'],
+)
+
+# NAME-VARIANT is another build of NAME.cu.
+programs = {
+  'cublas_dot_to_host': ['-lcublas'],
+  'cufft_plan_without_stream': ['-lcufft'],
+  'curand_into_pageable': ['-lcurand'],
+  'curand_reseed_each_batch': ['-lcurand'],
+  'device_vector_element_loop': [],
+  'driver_api_blocking_copy': driver_only,
+  'event_pipeline_host_wait': [],
+  'first_launch_while_busy': [],
+  'grid_fills_gpu': [],
+  'innocent_dependent_host_work': [],
+  'innocent_dependent_steps': [],
+  'innocent_startup_then_graph': [],
+  'innocent_sync_on_busy_gpu': [],
+  'innocent_thread_per_stream': [],
+  'launch_blocking_left_on': [],
+  'malloc_free_each_step': [],
+  'many_small_uploads': [],
+  'monte_carlo_batches': ['-lcurand'],
+  'more_streams_than_queues': [],
+  'null_launch_between_streams': [],
+  'option_pricer': ['-lcurand'],
+  'pageable_pipeline': [],
+  'pool_release_threshold': [],
+  'priority_stream_device_sync': [],
+  'ptx_only_kernel': [hash_ptx],
+  'runtime_blocking_copy': [],
+  'runtime_blocking_copy-shared-per-thread': shared + per_thread,
+  'scalar_readback_stack': [],
+  'scalar_readback_stack-per-thread': per_thread,
+  'scalar_readback_stack-shared': shared,
+  'scan_temporary_storage': [],
+  'slow_host_callback': [],
+  'sort_each_partition': [],
+  'stencil_debug_sync': [],
+  'stream_query_poll': [],
+  'streams_share_bandwidth': [],
+  'thread_pool_frees_each_job': [],
+  'threads_share_legacy_stream': [],
+  'threads_share_legacy_stream-per-thread': per_thread,
+  'thrust_waits_per_call': [],
+  'tiny_kernel_chain': [],
+  'two_contexts_sync_each_job': driver_only,
+  'two_faults_mask_each_other': [],
+  'yield_still_spins': [],
+  'hazards/life_cycle': [],
+  'hazards/early_cuda': driver_only + ['-shared', '-Xcompiler', '-fPIC'],
+}
+
+testapps = []
+foreach path, arguments : programs
+  name = path.split('/')[-1]
+  source = meson.current_source_dir() / path.split('-')[0] + '.cu'
+  testapps += custom_target(
+    output: name, depfile: name + '.d', command: [nvcc_command, any_gpu, source, arguments],
+  )
+endforeach
+alias_target('testapps', testapps)
