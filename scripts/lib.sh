@@ -104,3 +104,32 @@ compile() {
     configure "$build"
     ninja -C "$build" "$@" >&2
 }
+
+has_gpu() {
+    nvidia-smi --list-gpus 2>/dev/null | grep -q GPU
+}
+
+# The stand-in for CUPTI is built against these too, if they are there when meson looks.
+need_cuda_12_headers() {
+    local wanted folder
+    for wanted in "$root"/scripts/requirements/cuda-12.*.txt; do
+        folder=$build/$(basename "$wanted" .txt)
+        [[ -d $folder ]] && continue
+        "$venv/bin/pip" install -q --disable-pip-version-check --target "$folder" -r "$wanted" >&2
+        [[ ! -e $build/build.ninja ]] || meson setup --reconfigure "$build" "$root" >/dev/null
+    done
+}
+
+need_test_tools() {
+    need_product_tools
+    need_packages chromium clang git libjemalloc2 mandoc openmpi-bin patchelf strace xz-utils
+    need_wheels tests
+    need_toolkit cuda-headers cuda-demo cuda-testapps
+    need_cuda_12_headers
+    export CUDA_HOME=$toolkit PATH=$toolkit/bin:$PATH
+}
+
+# run_tests BUILD_FOLDER [PYTEST_ARGUMENT...]
+run_tests() {
+    (cd "$root" && CCTRACE_BUILD=$1 "$venv/bin/python" -m pytest "${@:2}")
+}

@@ -1,0 +1,175 @@
+"""The real library on a real driver and GPU.
+
+CCTRACE_PREFIX names a bundle or an installation to test in place of the build's two products.
+The build folder then needs only testapps/ and tests/standin/dump.
+"""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+import pytest
+import standin
+from accuracy.apps import DEMO, culprits
+from conftest import BUILD
+
+APPS = BUILD / "testapps"
+LIBRARY, ANALYZER = standin.LIBRARY, BUILD / "analyzer/cli/cctrace"
+if prefix := os.environ.get("CCTRACE_PREFIX"):
+    LIBRARY = Path(prefix).resolve() / "lib/libcctrace.so"
+    ANALYZER = Path(prefix).resolve() / "bin/cctrace"
+LAUNCHES = 10  # of `routine`, in every scenario of life_cycle.cu
+PER_THREAD_STREAM = 1 << 1
+SAW_WRAPPER = 1 << 3
+
+
+def has_gpu():
+    return shutil.which("nvidia-smi") and "GPU" in subprocess.getoutput("nvidia-smi --list-gpus")
+
+
+pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not has_gpu(), reason="there is no NVIDIA GPU")]
+
+
+def run(folder, program, argument, **variables):
+    tracer = {"LD_PRELOAD": str(LIBRARY), "CCTRACE_OUTPUT": str(folder / "%p.cct")}
+    done = subprocess.run(
+        [APPS / program, argument],
+        cwd=folder,
+        env=os.environ | tracer | variables,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=60,
+    )
+    return done, standin.only_trace(folder)
+
+
+def run_app(folder, name, **variables):
+    done, trace = run(folder, name, "slow", **variables)
+    assert done.returncode == 0, done.stderr
+    assert re.fullmatch(r"elapsed_ms=[\d.]+\n", done.stdout)
+    assert done.stderr.startswith("cctrace:")
+    return done.stderr, trace
+
+
+def run_scenario(folder, scenario, status=0, **variables):
+    done, trace = run(folder, "life_cycle", scenario, **variables)
+    assert (done.returncode, done.stdout) == (status, "launched\n"), done.stderr
+    return trace
+
+
+def report(trace, *options):
+    return subprocess.check_output([ANALYZER, "report", *options, trace.path], text=True)
+
+
+def findings(trace):
+    return json.loads(report(trace, "--format", "json", "--range", "measured"))["findings"]
+
+
+def launches(trace):
+    return [call for call in trace.calls() if "LaunchKernel" in call.name]
+
+
+def finished_kernels(trace):
+    names = (trace.kernel_name(kernel) for kernel in trace["kernel"] if kernel.end_ns)
+    return Counter(re.search("routine|special|spin", name)[0] for name in names)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "scalar_readback_stack",
+        "scalar_readback_stack-shared",
+        "scalar_readback_stack-per-thread",
+        "runtime_blocking_copy-shared-per-thread",
+        "driver_api_blocking_copy",
+        "curand_reseed_each_batch",
+        DEMO,
+    ],
+)
+def test_names_the_culprits_however_cuda_is_linked(name, tmp_path):
+    text, trace = run_app(tmp_path, name)
+    found = findings(trace)
+    for culprit in culprits(name):
+        assert any(map(culprit.is_named_by, found)), text
+        assert f"{culprit.source.name}:{culprit.line}" in text
+    # One record for each launch, whichever of the wrapper and the callbacks saw it.
+    launched = Counter(call.correlation for call in launches(trace))
+    assert launched == Counter(kernel.correlation for kernel in trace["kernel"])
+
+
+def test_a_per_thread_build_does_not_use_the_legacy_stream(tmp_path):
+    _, trace = run_app(tmp_path, "threads_share_legacy_stream-per-thread")
+    assert all(call.flags & PER_THREAD_STREAM for call in launches(trace))
+    assert len({kernel.stream for kernel in trace["kernel"]}) == 4
+    assert [finding for finding in findings(trace) if finding["severity"] == "warning"] == []
+
+
+def test_the_wrappers_alone_give_a_host_only_report(tmp_path):
+    name = "scalar_readback_stack-shared"
+    text, trace = run_app(tmp_path, name, CCTRACE_CUPTI="off")
+    assert trace["kernel"] == []
+    assert [bool(call.flags & SAW_WRAPPER) for call in launches(trace)] == [True] * (4 + 32)
+    (culprit,) = culprits(name)
+    assert f"{culprit.source.name}:{culprit.line}" in text
+    assert "CUPTI" in text
+
+
+@pytest.mark.parametrize(
+    ("scenario", "status"),
+    [
+        ("abort", -signal.SIGABRT),
+        ("segv", -signal.SIGSEGV),
+        ("kill", -signal.SIGKILL),
+        ("_exit", 3),
+        ("exec", 0),
+    ],
+)
+def test_a_sudden_end_loses_nothing(scenario, status, tmp_path):
+    trace = run_scenario(tmp_path, scenario, status)
+    assert [bool(call.end_ns) for call in launches(trace)] == [True] * LAUNCHES
+    assert finished_kernels(trace) == {"routine": LAUNCHES}
+    assert "cut short" in report(trace)
+
+
+def test_a_hung_program_shows_where_it_was_killed(tmp_path):
+    trace = run_scenario(tmp_path, "hang", -signal.SIGKILL)
+    assert [call.name for call in trace.calls() if not call.end_ns] == ["cudaDeviceSynchronize"]
+    assert len(launches(trace)) == LAUNCHES + 1
+    assert "special" not in finished_kernels(trace)
+    assert "cudaDeviceSynchronize" in report(trace)
+
+
+def test_exit_with_work_in_flight(tmp_path):
+    trace = run_scenario(tmp_path, "in-flight")
+    assert trace.header.end_ns
+    assert len(launches(trace)) == LAUNCHES + 1
+    assert finished_kernels(trace)["routine"] == LAUNCHES
+
+
+def test_both_sides_of_a_device_reset_are_recorded(tmp_path):
+    trace = run_scenario(tmp_path, "reset")
+    assert finished_kernels(trace) == {"routine": LAUNCHES, "special": 1}
+
+
+def test_a_global_capture_on_another_thread_stays_valid(tmp_path):
+    trace = run_scenario(tmp_path, "capture")
+    assert finished_kernels(trace) == {"routine": LAUNCHES, "spin": 2, "special": 2}
+    assert sum(bool(kernel.graph) for kernel in trace["kernel"]) == 1
+
+
+def test_cuda_started_by_an_earlier_constructor(tmp_path):
+    trace = run_scenario(tmp_path, "return", LD_PRELOAD=f"{LIBRARY} {APPS / 'early_cuda'}")
+    assert "late" in trace.facts
+    assert finished_kernels(trace) == {"routine": LAUNCHES}
+
+
+def test_capture_between_profiler_start_and_stop(tmp_path):
+    trace = run_scenario(tmp_path, "profiler", CCTRACE_CAPTURE="profiler")
+    assert len(launches(trace)) == 1
+    assert finished_kernels(trace) == {"special": 1}
