@@ -86,3 +86,5 @@ foreach path, arguments : programs
   )
 endforeach
 alias_target('testapps', testapps)
+
+subdir('overhead')

@@ -33,9 +33,9 @@ int main(int argc, char **argv)
 {
     const bool slow = is_slow(argc, argv);
     const auto streams = make_streams(STREAMS, cudaStreamNonBlocking);
-    curandGenerator_t generators[STREAMS];
+    curandGenerator_t generators[STREAMS] = {};
     Scratch scratch[STREAMS];
-    float *noise[STREAMS], *sums = device_zeros<float>(BATCHES), last = 0;
+    float *noise[STREAMS] = {}, *sums = device_zeros<float>(BATCHES), last = 0;
     const auto run_batch = [&](int batch) {
         const int i = batch % STREAMS;
         CHECK(curandGenerateNormal(generators[i], noise[i], PATHS, 0, 1));

@@ -75,8 +75,18 @@ def release(clone, bundle, tmp_path_factory):
     (tarball,) = clone.glob("build/meson-dist/*.tar.xz")
     folder = tmp_path_factory.mktemp("release")
     run("tar", "-xf", tarball, "--strip-components=1", "-C", folder)
-    toolkit = re.search("^toolkit = (.*)", (clone / "build/meson-private/cmd_line.txt").read_text(), re.M)[1]
-    run("meson", "setup", "build", "-Dtests=false", f"-Dtoolkit={toolkit}", "--prefix=/opt/cctrace", cwd=folder)
+    toolkit = re.search(
+        "^toolkit = (.*)", (clone / "build/meson-private/cmd_line.txt").read_text(), re.M
+    )[1]
+    run(
+        "meson",
+        "setup",
+        "build",
+        "-Dtests=false",
+        f"-Dtoolkit={toolkit}",
+        "--prefix=/opt/cctrace",
+        cwd=folder,
+    )
     return folder
 
 
@@ -105,12 +115,16 @@ def test_a_bundle_needs_only_glibc_from_the_machine(bundle):
 def test_what_a_bundle_loads_into_programs_has_sonames_of_its_own(bundle):
     unwinder = bundle / "lib/cctrace/libcctrace-unwind.so"
     assert run("patchelf", "--print-soname", unwinder) == "libcctrace-unwind.so\n"
-    assert all(re.match(r"libcctrace-|libc\.so|ld-linux", name) for name in standin.needed(unwinder))
+    assert all(
+        re.match(r"libcctrace-|libc\.so|ld-linux", name) for name in standin.needed(unwinder)
+    )
 
 
 def test_a_bundle_ignores_a_clusters_library_path(bundle, tmp_path):
     (tmp_path / "libglib-2.0.so.0").write_text("not the GLib that it was built with")
-    assert "cctrace" in run("env", f"LD_LIBRARY_PATH={tmp_path}", bundle / "bin/cctrace", "--version")
+    assert "cctrace" in run(
+        "env", f"LD_LIBRARY_PATH={tmp_path}", bundle / "bin/cctrace", "--version"
+    )
 
 
 @pytest.mark.parametrize("arguments", [[], ["one", "two"], ["folder", "--with-cuda"]])
