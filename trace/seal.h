@@ -15,7 +15,6 @@ struct trace_seal_mark {
 
 enum trace_seal_frame_flag {
     TRACE_FRAME_INLINED = 1 << 0, // into the frame of the next record
-    TRACE_FRAME_RUNTIME = 1 << 1, // stripped code that is cudart's or a launch stub
 };
 
 // One frame of a return address; one inside inlined code has several, innermost first.
@@ -27,5 +26,5 @@ struct trace_seal_frame {
     uint32_t function, file, source; // seal strings
     uint32_t line;
     uint32_t flags;
-    uint32_t reserved;
+    uint32_t clue; // a seal string: what the machine code of a function with no name resembles
 };

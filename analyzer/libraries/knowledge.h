@@ -1,9 +1,11 @@
 // The tables that say whose code a frame is, and what a library's calls do.
-// Patterns are regular expressions that match a whole name, without its template arguments.
+// Patterns are regular expressions for a whole name; functions have no template arguments.
 #pragma once
 
 #include "analyzer/libraries/libraries.h"
 #include "trace/calls.h"
+
+#define RUNTIME_INTERNALS "libcudart_static_\\w+|__cudart\\d+|cudart::.*"
 
 enum owner_id {
     OWNER_USER,
@@ -29,27 +31,54 @@ enum owner_id {
     OWNER_LIMIT
 };
 
-struct owner {
-    const char *name;
-    const char *modules;    // whole paths
-    const char *namespaces; // functions that are the owner's wherever they were compiled
-    const char *entries;    // its C functions when linked statically; users' own may be named alike
-    const char *headers;    // vendor sources, for inlined frames that lack a namespace
-    const char *kernels;    // mangled
-    const char *advice[ADVICE_TOPIC_LIMIT];
+// Sentences for the user, one for each enum advice_topic.
+struct advice {
+    const char *wait, *allocation, *pageable, *default_stream, *many_calls;
+    const char *readback; // for a wait and a pageable copy, where they are one fault
+    const char *always;
 };
 
-// A group of one library's calls. The first row that matches a frame describes it.
+struct owner {
+    const char *name;
+    const char *modules;    // paths
+    const char *namespaces; // functions that are the owner's wherever they were compiled
+    const char *entries;    // its C functions when linked statically; users' may be named alike
+    const char *headers;    // vendor sources, for inlined frames that lack a namespace
+    const char *kernels;    // mangled
+    struct advice advice;
+};
+
+// What a group of calls has in common. Its advice takes the place of the library's.
+struct behaviour {
+    unsigned traits;
+    struct advice advice;
+};
+
+// The first row that matches a frame describes it.
 struct library_call {
     enum owner_id owner;
     const char *functions;
     const char *name; // as the user knows it, with \1 for a group; NULL for the function's own
-    unsigned traits;
-    const char *advice[ADVICE_TOPIC_LIMIT]; // in place of the owner's
-    enum call_role role; // if set, the row holds only for such CUDA calls, and needs no symbol
-    const char *kernels; // what it launches, mangled, for programs without symbols
+    const struct behaviour *behaviour; // may be NULL
+    // For a call that left no symbol: the CUDA call that it makes, or a kernel that it launches.
+    enum call_role role;
+    const char *kernels;
 };
 
 extern const struct owner owners[OWNER_LIMIT];
-extern const struct library_call library_calls[];
-extern const size_t library_call_count;
+// Each ends with a row of zeros.
+extern const struct library_call thrust_calls[], nvidia_calls[], framework_calls[];
+
+bool pattern_matches(const char *pattern, const char *text);
+// The text, with \1 and so on replaced by what the pattern's groups match in `subject`.
+char *pattern_expand(const char *pattern, const char *subject, const char *text);
+
+// The first owner whose pattern of that kind matches, else OWNER_USER.
+#define OWNER_BY(field, text) owner_matching(offsetof(struct owner, field), text)
+enum owner_id owner_matching(size_t field, const char *text);
+const struct library_call *library_call_named(enum owner_id owner, const char *function);
+const struct library_call *library_call_hinted(enum owner_id owner,
+                                               const struct origin_hints *hints);
+// Sets the origin's library, traits and advice. `call` may be NULL.
+void origin_set_library(struct origin *origin, enum owner_id owner,
+                        const struct library_call *call);

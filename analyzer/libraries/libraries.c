@@ -5,8 +5,8 @@
 // What the tables say of one frame, apart from the stack that it is in.
 struct verdict {
     enum owner_id owner;
-    enum owner_id entry_of; // the library whose C function it is named like
-    char *name;             // without template arguments; NULL if unknown
+    enum owner_id resembles; // by a clue, or by a name that the user could have chosen too
+    char *name;              // without template arguments; NULL if unknown
 };
 
 struct libraries {
@@ -17,43 +17,13 @@ struct libraries {
     GStringChunk *strings;
 };
 
-// Compiled on first use, and kept for all traces.
-static GRegex *compiled(const char *pattern)
-{
-    static GHashTable *regexes;
-    if (!regexes)
-        regexes = g_hash_table_new(NULL, NULL);
-    GRegex *regex = g_hash_table_lookup(regexes, pattern);
-    if (!regex) {
-        g_autofree char *whole = g_strdup_printf("^(?:%s)$", pattern);
-        regex = g_regex_new(whole, G_REGEX_RAW | G_REGEX_DOTALL, 0, NULL);
-        g_hash_table_insert(regexes, (char *)pattern, regex);
-    }
-    return regex;
-}
-
-static bool matches(const char *pattern, const char *text)
-{
-    return pattern && text && g_regex_match(compiled(pattern), text, 0, NULL);
-}
-
-// The first owner whose pattern, at this offset in its row, matches.
-static enum owner_id owner_matching(size_t field, const char *text)
-{
-    for (enum owner_id id = 0; id < OWNER_LIMIT; id++)
-        if (matches(G_STRUCT_MEMBER(const char *, &owners[id], field), text))
-            return id;
-    return OWNER_USER;
-}
-#define OWNER_BY(field, text) owner_matching(offsetof(struct owner, field), text)
-
 // Programs have functions of their own with names like cudaCheck, so only traced calls count.
 static bool is_runtime_call(const char *name)
 {
     if (!name || !g_str_has_prefix(name, "cuda"))
         return false;
     size_t length = strcspn(name, "_");
-    if (!matches("(_v\\d+)?(_pt(sz|ds))?", name + length))
+    if (!pattern_matches("(_v\\d+)?(_pt(sz|ds))?", name + length))
         return false;
     for (unsigned id = 0; id < CALL_LIMIT; id++) {
         const char *call = call_types[id].name;
@@ -75,10 +45,10 @@ static enum owner_id module_owner(struct libraries *libraries, const char *path)
 
 static enum owner_id code_owner(const struct frame *frame, const char *name)
 {
-    if (frame->runtime || (!frame->file && is_runtime_call(name)))
+    if (!frame->file && is_runtime_call(name))
         return OWNER_RUNTIME;
     // The C++ library never calls CUDA. These hold a user's lambda that left no frame of its own.
-    if (!frame->file && matches("std::.*(_M_invoke|_M_run|__thread_proxy)", name))
+    if (!frame->file && pattern_matches("std::.*(_M_invoke|_M_run|__thread_proxy)", name))
         return OWNER_USER;
     enum owner_id owner = OWNER_BY(namespaces, name);
     if (owner || !frame->file || !symbols_is_vendor_source(frame->file))
@@ -104,7 +74,11 @@ static const struct verdict *judge(struct libraries *libraries, const struct fra
     if (!verdict->owner)
         verdict->owner = code_owner(frame, verdict->name);
     if (!verdict->owner && !frame->file)
-        verdict->entry_of = OWNER_BY(entries, verdict->name);
+        verdict->resembles = OWNER_BY(entries, verdict->name);
+    if (!verdict->owner && frame->clue)
+        verdict->resembles = g_str_has_prefix(frame->clue, "cuda")
+                                 ? OWNER_RUNTIME
+                                 : OWNER_BY(namespaces, frame->clue);
     g_hash_table_insert(libraries->verdicts, (void *)frame, verdict);
     return verdict;
 }
@@ -116,23 +90,72 @@ struct walk {
     const struct origin_hints *hints;
 };
 
-// A static library's inner functions may have any name, but lie within its entry point.
+static enum call_role role_of(const struct walk *walk)
+{
+    return call_type_of(walk->hints->call)->role;
+}
+
+// Statically linked code may have any name, or none, but lies within a frame that is known.
+static void claim_frames(struct walk *walk, size_t outermost, enum owner_id owner)
+{
+    for (size_t i = 0; i <= outermost; i++)
+        if (walk->frames[i].owner == OWNER_USER)
+            walk->frames[i].owner = owner;
+}
+
+// The frames before the first that has a line of the user's, which ends all guessing.
+static size_t frames_in_doubt(const struct walk *walk)
+{
+    size_t i = 0;
+    while (i < walk->stack.depth && (walk->frames[i].owner || !walk->stack.frames[i]->file))
+        i++;
+    return i;
+}
+
+static void claim_static_runtime(struct walk *walk)
+{
+    for (size_t i = 0, end = frames_in_doubt(walk); i < end; i++) {
+        const struct verdict *frame = &walk->frames[i];
+        enum owner_id resembles = frame->owner ? OWNER_USER : frame->resembles;
+        // An entry point that is not traced itself, such as cudaSetDevice.
+        bool calls_inner_runtime = i && pattern_matches("cuda[A-Z]\\w+", frame->name) &&
+                                   pattern_matches(RUNTIME_INTERNALS, walk->frames[i - 1].name);
+        if (calls_inner_runtime || resembles == OWNER_RUNTIME)
+            claim_frames(walk, i, OWNER_RUNTIME);
+        else if (resembles == OWNER_STUB && role_of(walk) == ROLE_LAUNCH)
+            claim_frames(walk, i, OWNER_STUB);
+    }
+}
+
 static void claim_static_library(struct walk *walk)
 {
-    size_t entry = 0;
-    for (size_t i = 0; i < walk->stack.depth &&
-                       !walk->stack.frames[i]->file + (walk->frames[i].owner != OWNER_USER);
-         i++) {
-        if (walk->frames[i].owner >= OWNER_CURAND)
+    for (size_t i = 0, end = frames_in_doubt(walk); i < end; i++) {
+        const struct verdict *frame = &walk->frames[i];
+        if (frame->owner >= OWNER_FIRST_LIBRARY)
             return;
-        if (walk->frames[i].entry_of) {
-            entry = i;
-            break;
-        }
+        if (frame->resembles >= OWNER_FIRST_LIBRARY && frame->resembles != OWNER_THRUST)
+            claim_frames(walk, i, frame->resembles);
     }
-    for (size_t i = 0; entry && i <= entry; i++)
-        if (walk->frames[i].owner == OWNER_USER)
-            walk->frames[i].owner = walk->frames[entry].entry_of;
+}
+
+// A function that resembles Thrust may be the user's, with Thrust inlined. It is so if nothing
+// but the C library calls it, or if it makes a call that Thrust never does.
+static void claim_stripped_thrust(struct walk *walk)
+{
+    const struct call_type *call = call_type_of(walk->hints->call);
+    bool plausible = call->role == ROLE_LAUNCH
+                         ? OWNER_BY(kernels, walk->hints->kernel) || !walk->hints->kernel
+                         : call->role == ROLE_STREAM_SYNC || (call->traits & TRAIT_ASYNC) ||
+                               ((call->role == ROLE_ALLOCATE || call->role == ROLE_FREE) &&
+                                !(call->traits & TRAIT_PINNED));
+    for (size_t i = 0, end = frames_in_doubt(walk); plausible && i + 1 < end; i++) {
+        if (walk->frames[i].owner >= OWNER_FIRST_LIBRARY)
+            return;
+        if (walk->frames[i].resembles != OWNER_THRUST || walk->frames[i + 1].owner != OWNER_USER)
+            continue;
+        claim_frames(walk, i, OWNER_THRUST);
+        walk->frames[i].name = (char *)walk->stack.frames[i]->clue;
+    }
 }
 
 static const char *last_name(const char *name)
@@ -148,14 +171,14 @@ static bool is_kernel_on_host(const struct walk *walk, size_t index)
     if (!name || !index)
         return false;
     const struct verdict *callee = &walk->frames[index - 1];
-    if (callee->owner == OWNER_STUB) {
+    if (callee->owner == OWNER_STUB && callee->name) {
         g_autofree char *mangled =
             g_strdup_printf("%zu%s", strlen(last_name(name)), last_name(name));
         g_autofree char *wrapper = g_strconcat("__wrapper__device_stub_", last_name(name), NULL);
         return strstr(callee->name, mangled) || g_str_has_suffix(callee->name, wrapper);
     }
     if (callee->owner != OWNER_RUNTIME || walk->stack.frames[index]->file || !walk->hints->kernel ||
-        call_type_of(walk->hints->call)->role != ROLE_LAUNCH)
+        role_of(walk) != ROLE_LAUNCH)
         return false;
     g_autofree char *kernel = symbols_function_name(walk->hints->kernel);
     return strcmp(kernel, walk->stack.frames[index]->function) == 0;
@@ -179,7 +202,7 @@ static size_t find_site(struct walk *walk)
     // Extension modules call each other through the interpreter too, but run no bytecode.
     size_t interpreter = first_owned_by(walk, OWNER_INTERPRETER);
     for (size_t i = interpreter; i < site; i++)
-        if (matches("_?PyEval_EvalFrame\\w*", walk->frames[i].name))
+        if (pattern_matches("_?PyEval_EvalFrame\\w*", walk->frames[i].name))
             return i;
     if (MIN(site, interpreter) < depth)
         return MIN(site, interpreter);
@@ -190,38 +213,19 @@ static size_t find_site(struct walk *walk)
     return depth - 1;
 }
 
-static const struct library_call *call_named(enum owner_id owner, const char *name)
-{
-    for (size_t i = 0; i < library_call_count; i++)
-        if (library_calls[i].owner == owner && matches(library_calls[i].functions, name))
-            return &library_calls[i];
-    return NULL;
-}
-
-static const struct library_call *call_hinted(enum owner_id owner, const struct origin_hints *hints)
-{
-    enum call_role role = call_type_of(hints->call)->role;
-    for (size_t i = 0; i < library_call_count; i++) {
-        const struct library_call *call = &library_calls[i];
-        if (call->owner == owner &&
-            ((call->role && call->role == role) || matches(call->kernels, hints->kernel)))
-            return call;
-    }
-    return NULL;
-}
-
 static const char *keep(struct libraries *libraries, const char *text)
 {
     return text ? g_string_chunk_insert_const(libraries->strings, text) : NULL;
 }
 
-static void describe(struct origin *origin, enum owner_id owner, const struct library_call *call)
+// Without debug information, library code that was inlined or stripped leaves only its kernels.
+static void tell_library_by_kernel(const struct walk *walk, struct origin *origin)
 {
-    origin->library = owners[owner].name;
-    origin->traits = call ? call->traits : 0;
-    for (int topic = 0; topic < ADVICE_TOPIC_LIMIT; topic++)
-        origin->advice[topic] =
-            call && call->advice[topic] ? call->advice[topic] : owners[owner].advice[topic];
+    enum owner_id owner = OWNER_BY(kernels, walk->hints->kernel);
+    bool is_thrusts_wait = owner == OWNER_THRUST && role_of(walk) == ROLE_STREAM_SYNC &&
+                           walk->frames[origin->site_depth].resembles == OWNER_THRUST;
+    if (owner && !origin->site->file && (role_of(walk) == ROLE_LAUNCH || is_thrusts_wait))
+        origin_set_library(origin, owner, library_call_hinted(owner, walk->hints));
 }
 
 // The outermost library within the site is the one that the user called. Of its frames, the
@@ -232,24 +236,25 @@ static void find_library_call(struct libraries *libraries, const struct walk *wa
     size_t end = origin->site_depth + 1;
     while (end && walk->frames[end - 1].owner < OWNER_FIRST_LIBRARY)
         end--;
-    if (!end)
+    if (!end) {
+        tell_library_by_kernel(walk, origin);
         return;
+    }
     enum owner_id owner = walk->frames[end - 1].owner;
     for (size_t i = end; i--;) {
         const char *name = walk->frames[i].name;
         const struct library_call *call =
-            walk->frames[i].owner == owner ? call_named(owner, name) : NULL;
+            walk->frames[i].owner == owner ? library_call_named(owner, name) : NULL;
         if (!call)
             continue;
-        g_autofree char *known_as = call->name ? g_regex_replace(compiled(call->functions), name,
-                                                                 -1, 0, call->name, 0, NULL)
-                                               : NULL;
+        g_autofree char *known_as =
+            call->name ? pattern_expand(call->functions, name, call->name) : NULL;
         origin->library_call = keep(libraries, known_as ? known_as : name);
-        describe(origin, owner, call);
+        origin_set_library(origin, owner, call);
         return;
     }
-    const struct library_call *call = call_hinted(owner, walk->hints);
-    describe(origin, owner, call);
+    const struct library_call *call = library_call_hinted(owner, walk->hints);
+    origin_set_library(origin, owner, call);
     origin->library_call =
         call && call->role ? call->name : keep(libraries, walk->frames[end - 1].name);
 }
@@ -278,10 +283,13 @@ static void trace_origin(struct libraries *libraries, struct origin *origin,
     for (size_t i = 0; i < origin->stack.depth; i++)
         frames[i] = *judge(libraries, origin->stack.frames[i]);
     struct walk walk = {origin->stack, frames, hints};
+    claim_static_runtime(&walk);
     claim_static_library(&walk);
+    claim_stripped_thrust(&walk);
     origin->site_depth = find_site(&walk);
     origin->site = origin->stack.frames[origin->site_depth];
-    origin->through_runtime |= first_owned_by(&walk, OWNER_RUNTIME) < origin->site_depth;
+    origin->through_runtime |= MIN(first_owned_by(&walk, OWNER_RUNTIME),
+                                   first_owned_by(&walk, OWNER_STUB)) < origin->site_depth;
     find_library_call(libraries, &walk, origin);
     g_autofree char *key = key_of(&walk, origin);
     origin->key = keep(libraries, key);

@@ -1,1 +1,3 @@
-analyzer_sources += files('calls.c', 'libraries.c', 'owners.c')
+analyzer_sources += files(
+  'framework_calls.c', 'knowledge.c', 'libraries.c', 'nvidia_calls.c', 'owners.c', 'thrust_calls.c',
+)

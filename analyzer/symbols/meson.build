@@ -1,4 +1,4 @@
 analyzer_sources += files(
-  'binary.c', 'debug_info.c', 'error.c', 'names.c', 'resolve.c', 'seal_read.c', 'seal_write.c',
-  'source.c', 'symbols.c',
+  'binary.c', 'clues.c', 'debug_info.c', 'error.c', 'names.c', 'resolve.c', 'seal_read.c',
+  'seal_write.c', 'source.c', 'symbols.c',
 )

@@ -131,7 +131,8 @@ char *symbols_function_name(const char *symbol)
 static struct rewrite telling_arguments[] = {
     {"(\\w+)(?:<[^<>]*>)?(?:::\\{lambda\\}|(?:\\([^()]*\\))?\\)?, \\d+u>)"},
     {"(?<=<|, )(?!(?:thrust|cub|cuda|std|at|c10|cutlass|__nv\\w*|unsigned|signed|long|short|int"
-     "|char|float|double|bool|void|true|false|\\w*[Pp]olicy\\w*)\\b)(?:\\w+::)*([A-Za-z_]\\w*+)(?!::)"},
+     "|char|float|double|bool|void|true|false|\\w*[Pp]olicy\\w*)\\b)"
+     "(?:\\w+::)*([A-Za-z_]\\w*+)(?!::)"},
     {"(\\w*(?:Functor|Ops|Agent)\\w*|\\w+_functor|__\\w+(?=::functor))"},
     {0},
 };

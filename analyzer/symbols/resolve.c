@@ -1,5 +1,6 @@
 // Places each address in its module, and gives it the best frames that the seal or the files have.
 #include "analyzer/symbols/binary.h"
+#include "analyzer/symbols/clues.h"
 #include "analyzer/symbols/debug_info.h"
 #include "analyzer/symbols/source.h"
 
@@ -91,9 +92,17 @@ static unsigned worth(const GArray *frames)
     for (guint i = 0; i < frames->len; i++) {
         const struct frame *frame = &g_array_index(frames, struct frame, i);
         sum += (frame->file ? 1U << 16 : 0) + (frame->function ? 1U << 8 : 0) +
-               (frame->source != NULL) + frame->runtime;
+               (frame->source != NULL) + (frame->clue != NULL);
     }
     return sum;
+}
+
+// Their frames are in every stack and never a site. Their lines would cost time and room, and their
+// absence from this machine is no loss.
+static bool is_platform(const struct image *image)
+{
+    return g_regex_match_simple("/(lib(cctrace|cupti|cuda|c|stdc\\+\\+)\\.so|ld-linux)[^/]*$",
+                                image->path, G_REGEX_RAW, 0);
 }
 
 static void read_frames(struct symbols *symbols, const struct binary *binary,
@@ -102,10 +111,14 @@ static void read_frames(struct symbols *symbols, const struct binary *binary,
     guint count = image->locations->len;
     g_autofree struct frame *named = g_new0(struct frame, count);
     binary_name_functions(symbols, binary, image, named);
+    if (!is_platform(image))
+        clues_add(symbols, binary->program, image, named);
     g_autofree GArray **frames = g_new(GArray *, count);
     for (guint i = 0; i < count; i++)
         frames[i] = g_array_append_val(g_array_new(false, true, sizeof *named), named[i]);
-    debug_info_add_frames(symbols, binary->debug ? binary->debug : binary->program, image, frames);
+    if (!is_platform(image))
+        debug_info_add_frames(symbols, binary->debug ? binary->debug : binary->program, image,
+                              frames);
 
     g_autoptr(GPtrArray) with_lines = g_ptr_array_new();
     for (guint i = 0; i < count; i++)
@@ -160,7 +173,7 @@ static void read_files(struct symbols *symbols, bool folders_only)
             read_frames(symbols, &binary, image);
             if (symbols->seal)
                 withdraw_warnings(symbols->seal->warnings, image);
-        } else if (!symbols->seal) {
+        } else if (!symbols->seal && !is_platform(image)) {
             symbols_warn(symbols, "%s %s, so its calls are shown as module+offset", image->path,
                          binary.problem);
         }

@@ -37,7 +37,8 @@ static bool add_frame(struct seal *seal, const struct trace_seal_frame *record)
         location_set_get(seal->locations, record->generation, record->address);
     if (!location || (seal->open ? location != seal->open : location->frames->len > 0) ||
         location->frames->len >= SYMBOLS_MAX_INLINED ||
-        MAX(record->function, MAX(record->file, record->source)) >= seal->strings->len)
+        MAX(MAX(record->function, record->clue), MAX(record->file, record->source)) >=
+            seal->strings->len)
         return false;
     struct frame frame = {.function = seal->strings->pdata[record->function],
                           .file = seal->strings->pdata[record->file],
@@ -45,7 +46,7 @@ static bool add_frame(struct seal *seal, const struct trace_seal_frame *record)
                           .line = record->line,
                           .function_offset = record->function_offset,
                           .inlined = record->flags & TRACE_FRAME_INLINED,
-                          .runtime = record->flags & TRACE_FRAME_RUNTIME};
+                          .clue = seal->strings->pdata[record->clue]};
     g_array_append_val(location->frames, frame);
     seal->open = frame.inlined ? location : NULL;
     return true;

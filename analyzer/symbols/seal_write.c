@@ -43,17 +43,17 @@ static void write_location(struct sealer *sealer, const struct location *locatio
 {
     for (guint i = 0; i < location->frames->len; i++) {
         const struct frame *frame = &g_array_index(location->frames, struct frame, i);
-        if (location->frames->len == 1 && !frame->function && !frame->file && !frame->runtime)
+        if (location->frames->len == 1 && !frame->function && !frame->file && !frame->clue)
             return;
         struct trace_seal_frame record = {.generation = location->generation,
                                           .address = location->address,
                                           .function_offset = frame->function_offset,
                                           .line = frame->line,
-                                          .flags = (frame->inlined ? TRACE_FRAME_INLINED : 0) |
-                                                   (frame->runtime ? TRACE_FRAME_RUNTIME : 0)};
+                                          .flags = frame->inlined ? TRACE_FRAME_INLINED : 0};
         record.function = string_id(sealer, frame->function);
         record.file = string_id(sealer, frame->file);
         record.source = string_id(sealer, frame->source);
+        record.clue = string_id(sealer, frame->clue);
         trace_write(&sealer->writer, TRACE_SEAL_FRAME, &record, sizeof record);
         sealer->records++;
     }

@@ -15,7 +15,7 @@ struct frame {
     uint32_t line;
     uint64_t module_offset, function_offset; // of the call instruction, as addr2line takes it
     bool inlined;                            // into the next frame
-    bool runtime; // has no name, but its machine code is cudart's or a launch stub's
+    const char *clue; // for a function with no name, one that its machine code resembles; or NULL
 };
 
 struct stack {

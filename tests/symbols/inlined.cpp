@@ -15,8 +15,8 @@ struct Mesh {
 
 int main(int argc, char **)
 {
-    int sum = solver::Mesh().settle(); // SITE member's caller
-    sum += thrust::reduce(argc);       // SITE reduce
+    int sum = solver::Mesh().settle();
+    sum += thrust::reduce(argc); // SITE reduce
     sum += thrust::for_each([] {
         return cudaDeviceSynchronize() + 2; // SITE functor
     });

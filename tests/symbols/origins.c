@@ -10,10 +10,10 @@
 static json_t *describe_frame(const struct frame *frame)
 {
     g_autofree char *text = frame_describe(frame);
-    return json_pack("{ss ss? ss? ss? si sI sb sb}", "text", text, "function", frame->function,
+    return json_pack("{ss ss? ss? ss? si sI sb ss?}", "text", text, "function", frame->function,
                      "file", frame->file, "source", frame->source, "line", (int)frame->line,
-                     "offset", (json_int_t)frame->module_offset, "inlined", frame->inlined,
-                     "runtime", frame->runtime);
+                     "offset", (json_int_t)frame->module_offset, "inlined", frame->inlined, "clue",
+                     frame->clue);
 }
 
 static json_t *describe_origin(const struct origin *origin, const struct trace_call *call)

@@ -1,0 +1,83 @@
+#include "analyzer/libraries/knowledge.h"
+
+// Compiled on first use, and kept for all traces.
+static GRegex *compiled(const char *pattern)
+{
+    static GHashTable *regexes;
+    if (!regexes)
+        regexes = g_hash_table_new(NULL, NULL);
+    GRegex *regex = g_hash_table_lookup(regexes, pattern);
+    if (!regex) {
+        g_autofree char *whole = g_strdup_printf("^(?:%s)$", pattern);
+        regex = g_regex_new(whole, G_REGEX_RAW | G_REGEX_DOTALL, 0, NULL);
+        g_hash_table_insert(regexes, (char *)pattern, regex);
+    }
+    return regex;
+}
+
+bool pattern_matches(const char *pattern, const char *text)
+{
+    return pattern && text && g_regex_match(compiled(pattern), text, 0, NULL);
+}
+
+char *pattern_expand(const char *pattern, const char *subject, const char *text)
+{
+    return g_regex_replace(compiled(pattern), subject, -1, 0, text, 0, NULL);
+}
+
+enum owner_id owner_matching(size_t field, const char *text)
+{
+    for (enum owner_id id = 0; id < OWNER_LIMIT; id++)
+        if (pattern_matches(G_STRUCT_MEMBER(const char *, &owners[id], field), text))
+            return id;
+    return OWNER_USER;
+}
+
+static const struct library_call *find_call(enum owner_id owner, const char *function,
+                                            enum call_role role, const char *kernel)
+{
+    static const struct library_call *const tables[] = {thrust_calls, nvidia_calls,
+                                                        framework_calls};
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        for (const struct library_call *call = tables[i]; call->owner; call++)
+            if (call->owner == owner &&
+                (pattern_matches(call->functions, function) || (role && call->role == role) ||
+                 pattern_matches(call->kernels, kernel)))
+                return call;
+    return NULL;
+}
+
+const struct library_call *library_call_named(enum owner_id owner, const char *function)
+{
+    return function ? find_call(owner, function, ROLE_UNKNOWN, NULL) : NULL;
+}
+
+const struct library_call *library_call_hinted(enum owner_id owner,
+                                               const struct origin_hints *hints)
+{
+    return find_call(owner, NULL, call_type_of(hints->call)->role, hints->kernel);
+}
+
+static void apply_advice(struct origin *origin, const struct advice *advice)
+{
+    const char *topics[ADVICE_TOPIC_LIMIT] = {
+        [ADVICE_WAIT] = advice->wait ? advice->wait : advice->readback,
+        [ADVICE_ALLOCATION] = advice->allocation,
+        [ADVICE_PAGEABLE] = advice->pageable ? advice->pageable : advice->readback,
+        [ADVICE_DEFAULT_STREAM] = advice->default_stream,
+        [ADVICE_MANY_CALLS] = advice->many_calls,
+    };
+    for (int topic = 0; topic < ADVICE_TOPIC_LIMIT; topic++)
+        if (topics[topic] || advice->always)
+            origin->advice[topic] = topics[topic] ? topics[topic] : advice->always;
+}
+
+void origin_set_library(struct origin *origin, enum owner_id owner, const struct library_call *call)
+{
+    origin->library = owners[owner].name;
+    apply_advice(origin, &owners[owner].advice);
+    if (call && call->behaviour) {
+        origin->traits = call->behaviour->traits;
+        apply_advice(origin, &call->behaviour->advice);
+    }
+}
