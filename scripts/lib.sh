@@ -35,6 +35,12 @@ need_packages() {
     } >&2 || die "could not install packages; as root, run: apt-get install ${missing[*]}"
 }
 
+# Meson looks for nvcc and headers only when it configures, so it must look again.
+pip_install() {
+    "$venv/bin/pip" install -q --disable-pip-version-check "$@" >&2
+    [[ ! -e $build/build.ninja ]] || meson setup --reconfigure "$build" "$root" >/dev/null
+}
+
 # Installs scripts/requirements/$1.txt into the build folder's virtual environment.
 need_wheels() {
     local wanted=$root/scripts/requirements/$1.txt installed=$venv/$1.txt
@@ -42,7 +48,7 @@ need_wheels() {
         say "installing scripts/requirements/$1.txt into $venv"
         need_packages python3-venv
         [[ -x $venv/bin/pip ]] || python3 -m venv "$venv"
-        "$venv/bin/pip" install -q --disable-pip-version-check -r "$wanted" >&2
+        pip_install -r "$wanted"
         cp "$wanted" "$installed"
     fi
 }
@@ -114,9 +120,7 @@ need_cuda_12_headers() {
     local wanted folder
     for wanted in "$root"/scripts/requirements/cuda-12.*.txt; do
         folder=$build/$(basename "$wanted" .txt)
-        [[ -d $folder ]] && continue
-        "$venv/bin/pip" install -q --disable-pip-version-check --target "$folder" -r "$wanted" >&2
-        [[ ! -e $build/build.ninja ]] || meson setup --reconfigure "$build" "$root" >/dev/null
+        [[ -d $folder ]] || pip_install --target "$folder" -r "$wanted"
     done
 }
 

@@ -4,7 +4,7 @@ custom_target(
   output: 'overhead_workloads',
   depfile: 'overhead_workloads.d',
   command: [
-    toolkit / 'bin/nvcc', '-std=c++17', '-O2', '-g', '-arch=all-major',
+    nvcc, '-std=c++17', '-O2', '-g', '-arch=all-major',
     '-MD', '-MF', '@DEPFILE@', '-o', '@OUTPUT@', '@INPUT@',
   ],
   build_by_default: false,
