@@ -20,7 +20,7 @@ TOOLS = BUILD / "tests/symbols"
 RUNTIME = [f"-L{TOOLS}", "-lcudart"]
 ENVIRONMENT = {**os.environ, "LD_LIBRARY_PATH": f".:{TOOLS}"}
 TRACE = Path("trace.cct")
-PROGRAM = "int cudaMalloc(void);\nint main(void)\n{\n\treturn cudaMalloc(); // note\n}\n"
+PROGRAM = "int cudaFree(void);\nint main(void)\n{\n\treturn cudaFree(); // note\n}\n"
 
 
 @pytest.fixture(autouse=True)
@@ -219,11 +219,11 @@ def test_plugins_at_one_address_keep_their_own_names():
 def test_quotes(text, quote):
     build_small(text=text)
     record()
-    assert sites()[0]["source"] == f" return cudaMalloc(); // {quote}"
+    assert sites()[0]["source"] == f" return cudaFree(); // {quote}"
 
 
 def test_first_and_last_line_is_quoted_without_its_byte_order_mark():
-    line = "int cudaMalloc(void); int main(void) { return cudaMalloc(); }"
+    line = "int cudaFree(void); int main(void) { return cudaFree(); }"
     build_small(text=line.encode("utf-8-sig"))
     record()
     assert sites()[0]["source"] == line
@@ -235,7 +235,7 @@ def test_relative_source_is_found_from_where_the_program_ran(monkeypatch):
     Path("elsewhere").mkdir()
     TRACE.rename("elsewhere" / TRACE)
     monkeypatch.chdir("elsewhere")
-    assert "cudaMalloc" in sites()[0]["source"]
+    assert "cudaFree" in sites()[0]["source"]
 
 
 def test_edited_source_is_not_quoted():

@@ -122,7 +122,8 @@ static void claim_static_runtime(struct walk *walk)
                                    pattern_matches(RUNTIME_INTERNALS, walk->frames[i - 1].name);
         if (calls_inner_runtime || resembles == OWNER_RUNTIME)
             claim_frames(walk, i, OWNER_RUNTIME);
-        else if (resembles == OWNER_STUB && role_of(walk) == ROLE_LAUNCH)
+        else if (resembles == OWNER_STUB &&
+                 (role_of(walk) == ROLE_LAUNCH || role_of(walk) == ROLE_LOAD))
             claim_frames(walk, i, OWNER_STUB);
     }
 }
@@ -138,16 +139,28 @@ static void claim_static_library(struct walk *walk)
     }
 }
 
-// A function that resembles Thrust may be the user's, with Thrust inlined. It is so if nothing
-// but the C library calls it, or if it makes a call that Thrust never does.
+static bool thrust_makes_such_calls(const struct origin_hints *hints)
+{
+    const struct call_type *call = call_type_of(hints->call);
+    switch (call->role) {
+    case ROLE_LAUNCH:
+        return !hints->kernel || OWNER_BY(kernels, hints->kernel);
+    case ROLE_COPY:
+    case ROLE_MEMSET:
+        return call->traits & TRAIT_ASYNC;
+    case ROLE_ALLOCATE:
+    case ROLE_FREE:
+        return !(call->traits & TRAIT_PINNED);
+    default:
+        return call->role == ROLE_STREAM_SYNC || call->role == ROLE_LOAD;
+    }
+}
+
+// A function that resembles Thrust may be the user's, with Thrust inlined. It is so if only the C
+// library calls it, or if it makes a call that Thrust never does.
 static void claim_stripped_thrust(struct walk *walk)
 {
-    const struct call_type *call = call_type_of(walk->hints->call);
-    bool plausible = call->role == ROLE_LAUNCH
-                         ? OWNER_BY(kernels, walk->hints->kernel) || !walk->hints->kernel
-                         : call->role == ROLE_STREAM_SYNC || (call->traits & TRAIT_ASYNC) ||
-                               ((call->role == ROLE_ALLOCATE || call->role == ROLE_FREE) &&
-                                !(call->traits & TRAIT_PINNED));
+    bool plausible = thrust_makes_such_calls(walk->hints);
     for (size_t i = 0, end = frames_in_doubt(walk); plausible && i + 1 < end; i++) {
         if (walk->frames[i].owner >= OWNER_FIRST_LIBRARY)
             return;

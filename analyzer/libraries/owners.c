@@ -24,7 +24,8 @@ const struct owner owners[OWNER_LIMIT] = {
         .namespaces = "(std|__gnu_cxx|cuda::std|cuda::__\\w+|nvtx3)::.*|_start",
     },
     [OWNER_INTERPRETER] = {
-        .modules = ".*/(lib)?python[\\d.]*[dmt]?(\\.so[^/]*)?|.*/lib-dynload/[^/]*",
+        .modules = ".*/(lib)?python[\\d.]*[dmt]?(\\.so[^/]*)?"
+                   "|.*/(lib-dynload|numpy|numba|cuda/bindings)/.*\\.so|.*/__triton_launcher.*",
     },
     [OWNER_THRUST] = {
         .name = "Thrust",

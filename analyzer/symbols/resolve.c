@@ -97,12 +97,13 @@ static unsigned worth(const GArray *frames)
     return sum;
 }
 
-// Their frames are in every stack and never a site. Their lines would cost time and room, and their
-// absence from this machine is no loss.
+// These are in every stack, and nobody's fault lies in them. Their lines would cost time and room,
+// and their absence from this machine is no loss.
 static bool is_platform(const struct image *image)
 {
-    return g_regex_match_simple("/(lib(cctrace|cupti|cuda|c|stdc\\+\\+)\\.so|ld-linux)[^/]*$",
-                                image->path, G_REGEX_RAW, 0);
+    return g_regex_match_simple(
+        "/(lib(cctrace|cupti|cuda|c|stdc\\+\\+)\\.so|ld-linux|(lib)?python\\d)[^/]*$", image->path,
+        G_REGEX_RAW, 0);
 }
 
 static void read_frames(struct symbols *symbols, const struct binary *binary,

@@ -239,6 +239,8 @@ char *frame_describe(const struct frame *frame)
     if (!frame->module)
         return g_strdup_printf("0x%" PRIx64, frame->module_offset);
     g_autofree char *module = g_path_get_basename(frame->module);
+    if (g_strcmp0(frame->function, "_PyEval_EvalFrameDefault") == 0)
+        return g_strdup_printf("Python code (%s)", module);
     if (frame->function)
         return g_strdup_printf("%s+0x%" PRIx64 " (%s)", frame->function, frame->function_offset,
                                module);

@@ -1,5 +1,6 @@
 // Plays the runtime for the programs in this folder, and records the stack of each call in
 // ./trace.cct. It runs no GPU work.
+#include <driver_types.h>
 #include <execinfo.h>
 #include <link.h>
 #include <stdio.h>
@@ -95,7 +96,7 @@ static int record(enum call_id id)
     return 0;
 }
 
-// Arguments are left out, since none is read.
+// Arguments that are not used are left out.
 #define ENTRY(name, result) \
     int name(void);         \
     int name(void)          \
@@ -104,7 +105,16 @@ static int record(enum call_id id)
     }
 
 ENTRY(cudaDeviceSynchronize, record(CALL_cudaDeviceSynchronize))
-ENTRY(cudaMalloc, record(CALL_cudaMalloc))
+ENTRY(cudaStreamSynchronize, record(CALL_cudaStreamSynchronize))
+ENTRY(cudaMemcpyAsync, record(CALL_cudaMemcpyAsync))
+ENTRY(cudaMemsetAsync, record(CALL_cudaMemsetAsync))
+ENTRY(cudaFree, record(CALL_cudaFree))
+ENTRY(cudaLaunchKernelExC, record(CALL_cuLaunchKernelEx))
+ENTRY(cudaGetLastError, 0)
+ENTRY(cudaPeekAtLastError, 0)
+ENTRY(cudaSetDevice, 0)
+ENTRY(cudaGetErrorName, 0)
+ENTRY(cudaGetErrorString, 0)
 ENTRY(cudaLaunchKernel, record(CALL_cuLaunchKernel))
 ENTRY(__cudaLaunchKernel, record(CALL_cuLaunchKernel))
 ENTRY(__cudaGetKernel, 0)
@@ -115,3 +125,20 @@ ENTRY(__cudaRegisterFatBinaryEnd, 0)
 ENTRY(__cudaUnregisterFatBinary, 0)
 ENTRY(__cudaRegisterFunction, 0)
 ENTRY(__cudaInitModule, 0)
+ENTRY(__cudaRegisterVar, 0)
+
+#define ANSWER(name, type, value, result) \
+    int name(type *answer);               \
+    int name(type *answer)                \
+    {                                     \
+        *answer = value;                  \
+        return result;                    \
+    }
+
+ANSWER(cudaMalloc, uintptr_t, 1 << 20, record(CALL_cudaMalloc))
+ANSWER(cudaGetDevice, int, 0, 0)
+ANSWER(cudaGetDeviceCount, int, 1, 0)
+ANSWER(cudaDeviceGetAttribute, int, 1024, 0)
+ANSWER(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, int, 1, 0)
+ANSWER(cudaFuncGetAttributes, struct cudaFuncAttributes,
+       (struct cudaFuncAttributes){.ptxVersion = 75}, 0)

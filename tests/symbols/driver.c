@@ -1,7 +1,7 @@
 // A driver that only records the stack that loaded it.
-int cudaMalloc(void);
+int cudaFree(void);
 
 __attribute__((constructor)) static void loaded(void)
 {
-    cudaMalloc();
+    cudaFree();
 }

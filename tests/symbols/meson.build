@@ -3,5 +3,6 @@ executable('origins', 'origins.c', dependencies: analyzer_dep)
 shared_library(
   'cudart', 'cudart.c', '../../trace/file.c', '../../trace/writer.c',
   include_directories: root_include,
+  dependencies: cuda_headers,
   override_options: ['b_sanitize=none'],
 )
