@@ -134,6 +134,27 @@ def test_launch_stubs_are_not_sites(level):
     assert lines_by_addr2line("full")[1:] == marked_lines("launch.cu")[1:]
 
 
+def test_real_thrust_calls_are_known_by_the_names_that_users_write():
+    run("nvcc", "-O2", "-g", "-cudart", "none", SOURCES / "thrust.cu", "-o", "app", *RUNTIME)
+    record()
+    origins = show()["origins"]
+    assert sorted({origin["site"]["line"] for origin in origins}) == marked_lines("thrust.cu")
+    assert len({origin["key"] for origin in origins}) == len(marked_lines("thrust.cu"))
+    for origin in origins:
+        assert origin["site"]["source"].endswith(f"// SITE {origin['library_call']}")
+
+    # Thrust's copies of single values must not pass for the user's, who would be told to pin them.
+    hidden = [
+        index
+        for index, origin in enumerate(origins)
+        if origin["call"] == "cudaMemcpyAsync" and re.search(r"reduce|\[\]", origin["library_call"])
+    ]
+    for how in ("--strip-debug", "--strip-all"):
+        run("strip", how, "app")
+        stripped = show()["origins"]
+        assert [stripped[index]["library"] for index in hidden] == ["Thrust"] * 3
+
+
 def test_static_runtime_is_not_a_site_even_when_stripped():
     run("gcc", "-shared", "-fPIC", SOURCES / "driver.c", "-o", "libcuda.so.1", *RUNTIME)
     run("nvcc", "-g", SOURCES / "static_runtime.c", "-o", "full")

@@ -26,5 +26,5 @@ struct trace_seal_frame {
     uint32_t function, file, source; // seal strings
     uint32_t line;
     uint32_t flags;
-    uint32_t clue; // a seal string: what the machine code of a function with no name resembles
+    uint32_t clue; // a seal string: the function that code with no lines resembles
 };

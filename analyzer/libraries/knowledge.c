@@ -1,5 +1,8 @@
 #include "analyzer/libraries/knowledge.h"
 
+const struct library_call *const library_calls[] = {thrust_calls, nvidia_calls, framework_calls,
+                                                    NULL};
+
 // Compiled on first use, and kept for all traces.
 static GRegex *compiled(const char *pattern)
 {
@@ -36,10 +39,8 @@ enum owner_id owner_matching(size_t field, const char *text)
 static const struct library_call *find_call(enum owner_id owner, const char *function,
                                             enum call_role role, const char *kernel)
 {
-    static const struct library_call *const tables[] = {thrust_calls, nvidia_calls,
-                                                        framework_calls};
-    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
-        for (const struct library_call *call = tables[i]; call->owner; call++)
+    for (size_t i = 0; library_calls[i]; i++)
+        for (const struct library_call *call = library_calls[i]; call->owner; call++)
             if (call->owner == owner &&
                 (pattern_matches(call->functions, function) || (role && call->role == role) ||
                  pattern_matches(call->kernels, kernel)))

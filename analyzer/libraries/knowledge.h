@@ -68,6 +68,7 @@ struct library_call {
 extern const struct owner owners[OWNER_LIMIT];
 // Each ends with a row of zeros.
 extern const struct library_call thrust_calls[], nvidia_calls[], framework_calls[];
+extern const struct library_call *const library_calls[]; // those tables, and then NULL
 
 bool pattern_matches(const char *pattern, const char *text);
 // The text, with \1 and so on replaced by what the pattern's groups match in `subject`.

@@ -156,7 +156,7 @@ static bool thrust_makes_such_calls(const struct origin_hints *hints)
     }
 }
 
-// A function that resembles Thrust may be the user's, with Thrust inlined. It is so if only the C
+// A function that resembles Thrust may be the user's, with Thrust inlined. It is so if only a
 // library calls it, or if it makes a call that Thrust never does.
 static void claim_stripped_thrust(struct walk *walk)
 {
@@ -231,13 +231,35 @@ static const char *keep(struct libraries *libraries, const char *text)
     return text ? g_string_chunk_insert_const(libraries->strings, text) : NULL;
 }
 
-// Without debug information, library code that was inlined or stripped leaves only its kernels.
-static void tell_library_by_kernel(const struct walk *walk, struct origin *origin)
+// Returns false if the table does not know the function.
+static bool name_call(struct libraries *libraries, struct origin *origin, enum owner_id owner,
+                      const char *function)
 {
-    enum owner_id owner = OWNER_BY(kernels, walk->hints->kernel);
-    bool is_thrusts_wait = owner == OWNER_THRUST && role_of(walk) == ROLE_STREAM_SYNC &&
-                           walk->frames[origin->site_depth].resembles == OWNER_THRUST;
-    if (owner && !origin->site->file && (role_of(walk) == ROLE_LAUNCH || is_thrusts_wait))
+    const struct library_call *call = library_call_named(owner, function);
+    if (!call)
+        return false;
+    g_autofree char *name =
+        call->name ? pattern_expand(call->functions, function, call->name) : NULL;
+    origin->library_call = keep(libraries, name ? name : function);
+    origin_set_library(origin, owner, call);
+    return true;
+}
+
+// Without debug information, library code that was inlined or stripped leaves no frame. It may
+// leave a clue, and its kernels have names.
+static void find_frameless_library(struct libraries *libraries, const struct walk *walk,
+                                   struct origin *origin)
+{
+    const char *clue = origin->site->clue;
+    if (origin->site->file)
+        return;
+    if (clue && g_str_has_prefix(clue, CLUE_INLINED) && thrust_makes_such_calls(walk->hints) &&
+        g_str_has_suffix(clue, "free") == (role_of(walk) == ROLE_FREE) &&
+        name_call(libraries, origin, OWNER_THRUST, clue + strlen(CLUE_INLINED)))
+        return;
+    enum owner_id owner =
+        role_of(walk) == ROLE_LAUNCH ? OWNER_BY(kernels, walk->hints->kernel) : OWNER_USER;
+    if (owner)
         origin_set_library(origin, owner, library_call_hinted(owner, walk->hints));
 }
 
@@ -250,22 +272,14 @@ static void find_library_call(struct libraries *libraries, const struct walk *wa
     while (end && walk->frames[end - 1].owner < OWNER_FIRST_LIBRARY)
         end--;
     if (!end) {
-        tell_library_by_kernel(walk, origin);
+        find_frameless_library(libraries, walk, origin);
         return;
     }
     enum owner_id owner = walk->frames[end - 1].owner;
-    for (size_t i = end; i--;) {
-        const char *name = walk->frames[i].name;
-        const struct library_call *call =
-            walk->frames[i].owner == owner ? library_call_named(owner, name) : NULL;
-        if (!call)
-            continue;
-        g_autofree char *known_as =
-            call->name ? pattern_expand(call->functions, name, call->name) : NULL;
-        origin->library_call = keep(libraries, known_as ? known_as : name);
-        origin_set_library(origin, owner, call);
-        return;
-    }
+    for (size_t i = end; i--;)
+        if (walk->frames[i].owner == owner &&
+            name_call(libraries, origin, owner, walk->frames[i].name))
+            return;
     const struct library_call *call = library_call_hinted(owner, walk->hints);
     origin_set_library(origin, owner, call);
     origin->library_call =
@@ -284,6 +298,13 @@ static char *key_of(const struct walk *walk, const struct origin *origin)
     else
         g_string_printf(key, "%.1024s+%" PRIx64, site->module ? site->module : "",
                         site->module_offset);
+    // In a stripped program the site may yet be one of Thrust's outer layers, which callers share.
+    bool may_be_shared =
+        !site->function && g_strcmp0(origin->library, owners[OWNER_THRUST].name) == 0;
+    for (size_t i = origin->site_depth + 1;
+         may_be_shared && i < walk->stack.depth && walk->stack.frames[i]->module == site->module;
+         i++)
+        g_string_append_printf(key, "<%" PRIx64, walk->stack.frames[i]->module_offset);
     if (origin->library_call)
         g_string_append_printf(key, " %s", origin->library_call);
     return g_string_free(key, false);

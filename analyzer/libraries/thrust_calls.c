@@ -30,6 +30,14 @@ static const struct behaviour transfer = {
                          "and reuse them.",
 };
 
+// What is left of an element access, a returned value or a whole copy, in code without lines.
+static const struct behaviour hidden_copy = {
+    .traits = LIBRARY_RETURNS_VALUE | LIBRARY_TRANSFERS,
+    .advice.always = "keep the values on the device (CUB's algorithms leave their results there), "
+                     "and copy them in one piece after the loop. Thrust copies and waits for each "
+                     "element that the host touches and each value that it returns.",
+};
+
 // par_nosync cannot help an algorithm that returns a value.
 #define RETURNS_VALUE(instead)                                                               \
     {                                                                                        \
@@ -51,6 +59,8 @@ static const struct behaviour set_operation = {
                        "the size of the result, whatever the policy.",
     .advice.default_stream = "pass thrust::cuda::par.on(stream) as the first argument, from one "
                              "host thread for each stream.",
+    .advice.allocation = "give the policy an allocator that keeps its memory, as in "
+                         "thrust::cuda::par(pool).on(stream).",
 };
 
 static const struct behaviour segmented_sort = {
@@ -80,13 +90,15 @@ const struct library_call thrust_calls[] = {
     {OWNER_THRUST, VECTOR("operator=|assign"), "thrust::device_vector::\\1", &transfer},
     {OWNER_THRUST, VECTOR("resize|reserve|insert|shrink_to_fit"), "thrust::device_vector::\\1",
      &keep_vector},
-    {OWNER_THRUST, VECTOR("device_vector|vector_base|\\w+_init|allocate\\w*"),
+    {OWNER_THRUST, VECTOR("append"), "thrust::device_vector::resize", &keep_vector},
+    {OWNER_THRUST, VECTOR("device_vector|vector_base|\\w+_init|allocate\\w*")
+                   "|thrust::detail::.*(?:initialize|construct)_range",
      "thrust::device_vector::device_vector", &keep_vector, .kernels = ".*uninitialized_fill.*"},
     {OWNER_THRUST, "thrust::(?:device_)?(?:malloc|free|new|delete)", NULL, &keep_vector},
 
     {OWNER_THRUST, ALGORITHM("reduce_by_key"), "thrust::\\1", &keyed_reduction,
      .kernels = ".*ReduceByKey.*"},
-    {OWNER_THRUST, ALGORITHM("(?:min|max|minmax)_element"), "thrust::\\1", &extremum},
+    {OWNER_THRUST, ALGORITHM("(?:min|max|minmax)_element|extrema"), "thrust::\\1", &extremum},
     {OWNER_THRUST, ALGORITHM("reduce|transform_reduce|inner_product|count|count_if|unique_count"
                              "|find|find_if|find_if_not|mismatch|equal|all_of|any_of|none_of"
                              "|is_sorted|is_sorted_until|is_partitioned|partition_point"),
@@ -99,6 +111,8 @@ const struct library_call thrust_calls[] = {
     {OWNER_THRUST, ALGORITHM("copy|uninitialized_copy"), "thrust::\\1", &transfer},
     {OWNER_THRUST, ALGORITHM("(?:stable_)?sort(?:_by_key)?|merge|for_each|transform|fill|generate"
                              "|(?:transform_)?(?:in|ex)clusive_scan(?:_by_key)?"), "thrust::\\1"},
+    {OWNER_THRUST, "thrust::(?:\\w+::)*(?:trivial_(?:device_)?copy\\w*|get_value|assign_value)",
+     "Thrust's own copy", &hidden_copy},
     {OWNER_THRUST, "thrust::\\w+"},
 
     {OWNER_CUB, "cub::DeviceSegmentedSort::\\w+", NULL, &segmented_sort},

@@ -8,6 +8,7 @@ enum {
     LARGEST_FUNCTION = 1 << 16,
     LARGEST_FORWARDER = 256,
     LONGEST_LITERAL = 64,
+    CHECK_SIZE = 64,    // bytes of code in which a call's result is checked
     CALLBACK_CALLS = 3, // through pointers; the fewest with which cudart notifies a profiler
 };
 
@@ -20,7 +21,7 @@ static const struct message {
     {"after reduction step", "thrust::reduce", 8192},
     {"reduce failed", "thrust::reduce", 8192},
     {"reduce_by_key failed", "thrust::reduce_by_key", 8192},
-    {"extrema failed", "thrust::minmax_element", 8192},
+    {"extrema failed", "thrust::extrema", 8192},
     {"after dispatching inclusive_scan", "thrust::inclusive_scan", 8192},
     {"after dispatching exclusive_scan", "thrust::exclusive_scan", 8192},
     {"radix_sort: failed", "thrust::sort", 8192},
@@ -35,9 +36,10 @@ static const struct message {
     {"transform: failed", "thrust::transform", 2048},
     {"parallel_for failed", "thrust::for_each", 2048},
     {"parallel_for: failed", "thrust::for_each", 2048},
-    {"__copy::", "thrust::copy", 512},
-    {"trivial_device_copy", "thrust::copy", 512},
+    {"__copy::", "thrust::trivial_copy", 512},
+    {"trivial_device_copy", "thrust::trivial_copy", 512},
     {"CUDA free failed", "thrust::device_free", 256},
+    {"device free failed", "thrust::device_free", 256},
 };
 
 struct range {
@@ -46,6 +48,7 @@ struct range {
 
 struct code {
     const uint8_t *file;
+    uint64_t entry_address;
     GArray *segments;
     uint64_t index_address; // of .eh_frame_hdr, which lists every function, stripped or not
     uint32_t function_count;
@@ -83,6 +86,7 @@ static bool read_layout(struct code *code, Elf *elf)
     code->file = (const uint8_t *)elf_rawfile(elf, &size);
     if (!code->file || !gelf_getehdr(elf, &header) || header.e_machine != EM_X86_64)
         return false;
+    code->entry_address = header.e_entry;
     GElf_Phdr segment;
     for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
         if (segment.p_type == PT_GNU_EH_FRAME)
@@ -176,28 +180,39 @@ static const char *runtime_entry_name(const struct code *code, struct range func
     return name;
 }
 
+static const struct message *message_for(const char *text)
+{
+    for (size_t i = 0; text && i < G_N_ELEMENTS(thrust_messages); i++)
+        if (g_str_has_prefix(text, thrust_messages[i].prefix))
+            return &thrust_messages[i];
+    return NULL;
+}
+
+// Algorithms come before the copies and frees that they contain.
 static const struct message *first_message(const struct code *code, struct range part,
                                            const struct message *best)
 {
-    for (const char *text; (text = next_literal(code, &part));)
-        for (const struct message *row = thrust_messages; row < best; row++)
-            if (g_str_has_prefix(text, row->prefix))
-                best = row;
+    for (const char *text; (text = next_literal(code, &part));) {
+        const struct message *message = message_for(text);
+        if (message && (!best || message < best))
+            best = message;
+    }
     return best;
 }
 
 static const char *thrust_function_name(const struct code *code, struct range function)
 {
-    const struct message *none = thrust_messages + G_N_ELEMENTS(thrust_messages);
-    const struct message *best = first_message(code, function, none);
+    const struct message *best = first_message(code, function, NULL);
     // GCC moves the paths that throw into a function of their own.
     struct range rest = function, cold = {0};
     for (uint64_t target; next_target(code, &rest, &branch, &target);) {
         struct range part = function_at(code, target);
-        if (part.start && part.start != function.start && part.start != cold.start)
-            best = first_message(code, cold = part, best);
+        if (part.start && part.start != function.start && part.start != cold.start) {
+            cold = part;
+            best = first_message(code, cold, best);
+        }
     }
-    return best != none && function.end - function.start <= best->largest ? best->function : NULL;
+    return best && function.end - function.start <= best->largest ? best->function : NULL;
 }
 
 static void set_clue(struct code *code, struct range function, const char *clue)
@@ -238,24 +253,64 @@ static void examine(struct code *code, struct range function)
     set_clue(code, function, name ? name : thrust_function_name(code, function));
 }
 
-static struct range function_of(const struct code *code, const struct image *image, guint index)
+static unsigned calls_in(const struct code *code, struct range range)
 {
-    return function_at(code, ((const struct location *)image->locations->pdata[index])->offset);
+    unsigned calls = 0;
+    for (uint64_t target; next_target(code, &range, &call_or_jump, &target);)
+        calls += bytes_at(code, target, 1) != NULL;
+    return calls;
 }
 
-void clues_add(struct symbols *symbols, Elf *elf, const struct image *image, struct frame *frames)
+// Inlined Thrust still checks each call at once: it passes its message to a function that throws,
+// or branches to code that does. Thrust's own wait and cudaGetLastError may come in between.
+static const struct message *message_after(const struct code *code, uint64_t return_address)
+{
+    struct range window = {return_address, return_address + CHECK_SIZE}, rest = window;
+    const struct message *message = message_for(next_literal(code, &rest));
+    if (message && calls_in(code, (struct range){window.start, rest.start}) <= 1)
+        return message;
+    rest = window;
+    uint64_t target;
+    if (!next_target(code, &rest, &branch, &target) ||
+        calls_in(code, (struct range){window.start, rest.start}) > 2)
+        return NULL;
+    return message_for(next_literal(code, &(struct range){target, target + CHECK_SIZE}));
+}
+
+static uint64_t offset_of(const struct image *image, guint index)
+{
+    return ((const struct location *)image->locations->pdata[index])->offset;
+}
+
+static const char *clue_for(struct symbols *symbols, const struct code *code,
+                            const struct frame *frame, uint64_t offset)
+{
+    const char *clue =
+        g_hash_table_lookup(code->clues, GSIZE_TO_POINTER(function_at(code, offset).start));
+    if (clue && !frame->function)
+        return symbols_keep(symbols, clue);
+    const struct message *message = frame->file ? NULL : message_after(code, offset + 1);
+    g_autofree char *inlined = message ? g_strconcat(CLUE_INLINED, message->function, NULL) : NULL;
+    return symbols_keep(symbols, inlined);
+}
+
+void clues_add(struct symbols *symbols, Elf *elf, const struct image *image, GArray **frames)
 {
     g_autoptr(GArray) segments = g_array_new(false, false, sizeof(GElf_Phdr));
     g_autoptr(GHashTable) clues = g_hash_table_new(NULL, NULL);
     struct code code = {.segments = segments, .clues = clues};
     if (!elf || !read_layout(&code, elf))
         return;
+    // Whatever is inlined into main, it is the user's. The entry point passes its address on.
+    struct range entry = function_at(&code, code.entry_address);
+    for (uint64_t target; next_target(&code, &entry, &load_address, &target);)
+        set_clue(&code, function_at(&code, target), NULL);
+
     for (guint i = 0; i < image->locations->len; i++)
-        if (!frames[i].function)
-            examine(&code, function_of(&code, image, i));
+        if (!g_array_index(frames[i], struct frame, 0).function)
+            examine(&code, function_at(&code, offset_of(image, i)));
     for (guint i = 0; i < image->locations->len; i++) {
-        void *start = GSIZE_TO_POINTER(function_of(&code, image, i).start);
-        if (!frames[i].function)
-            frames[i].clue = symbols_keep(symbols, g_hash_table_lookup(clues, start));
+        struct frame *frame = &g_array_index(frames[i], struct frame, 0);
+        frame->clue = clue_for(symbols, &code, frame, offset_of(image, i));
     }
 }

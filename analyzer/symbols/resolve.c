@@ -112,14 +112,15 @@ static void read_frames(struct symbols *symbols, const struct binary *binary,
     guint count = image->locations->len;
     g_autofree struct frame *named = g_new0(struct frame, count);
     binary_name_functions(symbols, binary, image, named);
-    if (!is_platform(image))
-        clues_add(symbols, binary->program, image, named);
+
     g_autofree GArray **frames = g_new(GArray *, count);
     for (guint i = 0; i < count; i++)
         frames[i] = g_array_append_val(g_array_new(false, true, sizeof *named), named[i]);
-    if (!is_platform(image))
+    if (!is_platform(image)) {
         debug_info_add_frames(symbols, binary->debug ? binary->debug : binary->program, image,
                               frames);
+        clues_add(symbols, binary->program, image, frames);
+    }
 
     g_autoptr(GPtrArray) with_lines = g_ptr_array_new();
     for (guint i = 0; i < count; i++)

@@ -15,8 +15,11 @@ struct frame {
     uint32_t line;
     uint64_t module_offset, function_offset; // of the call instruction, as addr2line takes it
     bool inlined;                            // into the next frame
-    const char *clue; // for a function with no name, one that its machine code resembles; or NULL
+    // Where there is no line: a function that the machine code resembles, or NULL. If only the code
+    // around this call does, the name follows CLUE_INLINED.
+    const char *clue;
 };
+#define CLUE_INLINED "inlined "
 
 struct stack {
     const struct frame *const *frames; // innermost first

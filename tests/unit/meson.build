@@ -1,5 +1,7 @@
 # GLib test programs; tests/test_unit.py runs each of their cases.
 foreach name : [
+  'libraries',
+  'symbols',
 ]
   executable('test_' + name, 'test_' + name + '.c', dependencies: analyzer_dep)
 endforeach
