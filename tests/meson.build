@@ -1,4 +1,5 @@
 subdir('standin')
+subdir('hazards')
 subdir('unit')
 subdir('benchmarks')
 subdir('symbols')

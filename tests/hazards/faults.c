@@ -1,0 +1,72 @@
+// Preloaded to make the system fail a tracer. FAULT=NAME:N fails the Nth and every later call of
+// pwrite, mmap or close on a trace file; FAULT=secure is what a setuid program sees.
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define NEXT(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
+
+static const char *fault_argument(const char *name)
+{
+    const char *fault = getenv("FAULT");
+    return fault && strncmp(fault, name, strlen(name)) == 0 ? fault + strlen(name) : NULL;
+}
+
+static bool fails(const char *name, int fd)
+{
+    static atomic_long calls;
+    const char *first = fd < 0 ? NULL : fault_argument(name);
+    if (!first)
+        return false;
+    char link[32], path[PATH_MAX] = "";
+    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    return readlink(link, path, sizeof path - 1) > 0 && strstr(path, ".cct") &&
+           ++calls >= strtol(first + 1, NULL, 10);
+}
+
+ssize_t pwrite(int fd, const void *bytes, size_t size, off_t offset)
+{
+    if (fails("pwrite", fd)) {
+        errno = ENOSPC;
+        return -1;
+    }
+    // Short counts, as a signal or a network file system may give.
+    return syscall(SYS_pwrite64, fd, bytes, size > 1000 ? size / 2 : size, offset);
+}
+
+void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
+{
+    if (fails("mmap", fd)) {
+        errno = ENODEV;
+        return MAP_FAILED;
+    }
+    return (void *)syscall(SYS_mmap, address, size, protection, flags, fd, offset);
+}
+
+int close(int fd)
+{
+    bool failing = fails("close", fd);
+    int result = (int)syscall(SYS_close, fd);
+    if (failing)
+        errno = EDQUOT;
+    return failing ? -1 : result;
+}
+
+unsigned long getauxval(unsigned long type)
+{
+    return type == AT_SECURE && fault_argument("secure") ? 1 : NEXT(getauxval)(type);
+}
+
+char *secure_getenv(const char *name)
+{
+    return fault_argument("secure") ? NULL : getenv(name);
+}

@@ -1,0 +1,34 @@
+# Programs that are hard on a tracer; tests/test_guest_*.py run them on the stand-in.
+add_languages('cpp', native: false)
+
+scenarios = static_library(
+  'scenarios', 'main.c', 'calls.c', 'files.c', 'nvtx.c', 'processes.c', 'stacks.c', 'threads.c',
+  dependencies: standin_dep,
+)
+foreach suffix, runtime : standin_runtimes
+  early = shared_library(
+    'early' + suffix, 'early.c', dependencies: standin_dep, link_with: runtime,
+    link_args: '-Wl,--exclude-libs,ALL',
+  )
+  foreach name, libraries : {'hazards': [runtime], 'early-hazards': [runtime, early]}
+    executable(
+      name + suffix, dependencies: standin_dep, link_whole: scenarios, link_with: libraries,
+      override_options: ['b_asneeded=false'],
+    )
+  endforeach
+  foreach bytes : ['200', '600']
+    shared_module(
+      'plugin' + bytes + suffix, 'plugin.c', c_args: '-DFRAME_BYTES=' + bytes,
+      dependencies: standin_dep, link_with: runtime,
+    )
+  endforeach
+endforeach
+
+shared_module(
+  'throwing_plugin', 'throwing_plugin.cpp', dependencies: standin_dep,
+  link_with: standin_runtimes[''],
+)
+executable('host', 'host.c', dependencies: standin_system, build_rpath: '$ORIGIN')
+shared_module(
+  'faults', 'faults.c', dependencies: standin_system, override_options: ['b_sanitize=none'],
+)

@@ -1,0 +1,70 @@
+// NVTX as applications use it: through its real headers, which load the tool themselves.
+#include <nvtx3/nvToolsExt.h>
+
+#include "tests/hazards/hazards.h"
+
+static void *end_range(void *range)
+{
+    nvtxRangeEnd(*(nvtxRangeId_t *)range);
+    return NULL;
+}
+
+SCENARIO(nvtx)
+{
+    nvtxRangePushA("before CUDA");
+    work(1);
+    nvtxRangePushW(L"wide \u00e9");
+    nvtxRangePop();
+    nvtxRangePop();
+
+    nvtxRangeId_t range = nvtxRangeStartA("across threads");
+    run_threads(1, end_range, &range);
+
+    nvtxDomainHandle_t domain = nvtxDomainCreateA("library");
+    nvtxEventAttributes_t event = {
+        .version = NVTX_VERSION,
+        .size = NVTX_EVENT_ATTRIB_STRUCT_SIZE,
+        .messageType = NVTX_MESSAGE_TYPE_REGISTERED,
+        .message.registered = nvtxDomainRegisterStringA(domain, "registered"),
+    };
+    nvtxDomainRangePushEx(domain, &event);
+    nvtxDomainRangePop(domain);
+    nvtxDomainDestroy(domain);
+}
+
+// A name's buffer is the application's, to reuse as soon as the call returns.
+SCENARIO(nvtx_reused_buffer)
+{
+    work(0);
+    for (int i = 0; i < 1000; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "step %d", i % 500);
+        nvtxRangePushA(name);
+        nvtxRangePop();
+    }
+}
+
+SCENARIO(nvtx_misuse)
+{
+    work(0);
+    nvtxRangePop();
+    nvtxRangePushA(NULL);
+    nvtxRangePushEx(NULL);
+    nvtxRangePushW(NULL);
+    nvtxRangeEnd(12345);
+    nvtxMarkA("mark");
+    nvtxRangePushA("sound");
+}
+
+// With an argument, CUDA starts inside the outer range after all.
+SCENARIO(nvtx_alone)
+{
+    nvtxRangePushA("outer");
+    for (int i = 0; i < 100000; i++) {
+        nvtxRangePushA("inner");
+        nvtxRangePop();
+    }
+    if (argument)
+        work(1);
+    nvtxRangePop();
+}

@@ -1,0 +1,184 @@
+// Stacks that a cache could mistake for each other.
+#include <alloca.h>
+#include <signal.h>
+#include <ucontext.h>
+
+#include "tests/hazards/hazards.h"
+#include "tests/hazards/witness.h"
+
+#define FRAME __attribute__((noinline)) static void
+
+FRAME leaf(void)
+{
+    witnessed_launch();
+}
+
+static uint32_t next_random(void)
+{
+    static uint32_t state = 1;
+    state = state * 1664525 + 1013904223;
+    return state >> 16;
+}
+
+// Each step of a path is one of these, chosen by a digit of the path in base 4.
+static void follow(uint32_t path);
+
+FRAME through_twin_a(uint32_t path)
+{
+    follow(path);
+    KEEP_FRAME;
+}
+
+FRAME through_twin_b(uint32_t path)
+{
+    follow(path);
+    KEEP_FRAME;
+}
+
+// Leaves its space unwritten, so that the return addresses of earlier calls are still in it.
+FRAME through_alloca(uint32_t path)
+{
+    void *space = alloca(16 * (size_t)(next_random() % 12));
+    __asm__ volatile("" ::"r"(space) : "memory");
+    follow(path);
+    KEEP_FRAME;
+}
+
+FRAME through_large_frame(uint32_t path)
+{
+    char space[64];
+    __asm__ volatile("" ::"r"(space) : "memory");
+    follow(path);
+    KEEP_FRAME;
+}
+
+FRAME follow(uint32_t path)
+{
+    static void (*const steps[])(uint32_t) = {through_twin_a, through_twin_b, through_alloca,
+                                              through_large_frame};
+    if (path < 4)
+        leaf();
+    else
+        steps[path % 4](path / 4);
+    KEEP_FRAME;
+}
+
+SCENARIO(stacks_random)
+{
+    for (int i = 0; i < 20000; i++) {
+        uint32_t path = next_random();
+        follow(path >> (4 + next_random() % 12));
+    }
+}
+
+// Two callers reach the same depth: one by a large frame, one by a small frame and alloca.
+FRAME pad_to(const char *floor)
+{
+    void *space = alloca((size_t)((char *)__builtin_frame_address(0) - floor));
+    __asm__ volatile("" ::"r"(space) : "memory");
+    leaf();
+    KEEP_FRAME;
+}
+
+FRAME pad_from_deeper(const char *floor)
+{
+    char space[8192];
+    __asm__ volatile("" ::"r"(space) : "memory");
+    pad_to(floor);
+    KEEP_FRAME;
+}
+
+FRAME pad_from_here(const char *floor)
+{
+    pad_to(floor);
+    KEEP_FRAME;
+}
+
+SCENARIO(stacks_alloca)
+{
+    const char *floor = (char *)__builtin_frame_address(0) - 32768;
+    void (*volatile callers[])(const char *) = {pad_from_deeper, pad_from_here};
+    for (int i = 0; i < 200; i++)
+        callers[next_random() % 2](floor);
+}
+
+FRAME recurse(uint32_t depth)
+{
+    if (depth)
+        recurse(depth - 1);
+    else
+        leaf();
+    KEEP_FRAME;
+}
+
+SCENARIO(stacks_recursion)
+{
+    for (int i = 0; i < 2000; i++)
+        recurse(next_random() % 200);
+}
+
+#define FOUR(statement) statement statement statement statement
+
+SCENARIO(stacks_many_callers)
+{
+    for (int i = 0; i < 3; i++) {
+        FOUR(FOUR(FOUR(FOUR(FOUR(leaf();)))))
+    }
+}
+
+static void *follow_some(void *unused)
+{
+    for (int i = 0; i < 10; i++)
+        follow(next_random() % 64);
+    return unused;
+}
+
+// Each thread inherits the stack memory, and the tracer's state, of the one before.
+SCENARIO(stacks_threads)
+{
+    for (int i = 0; i < 100; i++)
+        run_threads(1, follow_some, NULL);
+}
+
+static void coroutine(void)
+{
+    follow_some(NULL);
+}
+
+// Each coroutine's stack is smaller than the last, whose upper part is no longer mapped.
+SCENARIO(stacks_coroutines)
+{
+    for (size_t size = 1 << 20; size > 256 << 10; size -= 64 << 10) {
+        ucontext_t caller, callee;
+        getcontext(&callee);
+        callee.uc_stack = (stack_t){.ss_sp = malloc(size), .ss_size = size};
+        callee.uc_link = &caller;
+        makecontext(&callee, coroutine, 0);
+        swapcontext(&caller, &callee);
+        free(callee.uc_stack.ss_sp);
+        follow_some(NULL);
+    }
+}
+
+// Code with no unwind tables and a frame pointer that points nowhere, as a JIT may leave it.
+#ifdef __x86_64__
+void call_from_wilderness(void (*function)(void));
+__asm__(".text\n"
+        "call_from_wilderness:\n"
+        "    push %rbp\n"
+        "    lea -0x900000(%rsp), %rbp\n"
+        "    call *%rdi\n"
+        "    pop %rbp\n"
+        "    ret\n");
+
+static void launch_twice(void)
+{
+    work(2);
+    KEEP_FRAME;
+}
+
+SCENARIO(no_unwind_tables)
+{
+    call_from_wilderness(launch_twice);
+}
+#endif
