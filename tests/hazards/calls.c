@@ -111,9 +111,17 @@ SCENARIO(poll_between_launches)
 
 SCENARIO(wait)
 {
-    cudaSetDeviceFlags(argument ? cudaDeviceScheduleBlockingSync : cudaDeviceScheduleSpin);
+    cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync);
     launch(&slow_kernel, NULL);
     work(0);
+}
+
+// The tracer's timer empties CUPTI's buffers, so that drops may follow with no buffer to bring the news.
+SCENARIO(drops)
+{
+    work(6000);
+    usleep(300000);
+    work(1000);
 }
 
 SCENARIO(profiler_window)

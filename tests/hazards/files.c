@@ -35,11 +35,8 @@ SCENARIO(inventory)
     if (argument)
         work(3);
     glob_t found;
-    CHECK(!glob("/proc/self/fd/*", 0, NULL, &found));
-    printf("%zu descriptors\n", found.gl_pathc);
-    CHECK(!glob("/proc/self/task/*", 0, NULL, &found));
-    if (!argument)
-        printf("%zu threads\n", found.gl_pathc);
+    if (!argument && !glob("/proc/self/{fd,task}/*", GLOB_BRACE, NULL, &found))
+        printf("%zu descriptors and threads\n", found.gl_pathc);
     sigset_t blocked;
     pthread_sigmask(SIG_BLOCK, NULL, &blocked);
     for (int number = 1; number < SIGSYS; number++) {

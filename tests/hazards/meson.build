@@ -24,6 +24,18 @@ foreach suffix, runtime : standin_runtimes
   endforeach
 endforeach
 
+# Python wheels carry private, renamed copies of the runtime, or leave it to their host to load one.
+private_runtime = shared_library(
+  'cudart-private', standin_runtime_source, c_args: '-DSTANDIN_RUNTIME=13',
+  dependencies: standin_dep,
+  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'private_runtime.map',
+)
+foreach name, runtimes : {'private': [private_runtime], 'unlinked': []}
+  shared_module(
+    'plugin-' + name, 'plugin.c', c_args: '-DFRAME_BYTES=200', dependencies: standin_dep,
+    link_with: runtimes,
+  )
+endforeach
 shared_module(
   'throwing_plugin', 'throwing_plugin.cpp', dependencies: standin_dep,
   link_with: standin_runtimes[''],

@@ -13,7 +13,7 @@ SCENARIO(nvtx)
 {
     nvtxRangePushA("before CUDA");
     work(1);
-    nvtxRangePushW(L"wide \u00e9");
+    nvtxRangePushW(L"wide \u00e9 \u20ac \U0001f600");
     nvtxRangePop();
     nvtxRangePop();
 

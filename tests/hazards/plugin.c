@@ -13,7 +13,7 @@ __attribute__((noinline)) static void inner(void)
 
 void plugin_run(void)
 {
-    for (volatile int i = 0; i < 3; i++)
+    for (volatile int i = 0; i < 200; i++)
         inner();
     int version;
     cudaRuntimeGetVersion(&version);

@@ -29,7 +29,7 @@ static void *launch_between_forks(void *forks)
     return NULL;
 }
 
-// CUDA refuses a child of a process that has used it, but the tracer still sees the attempt.
+// CUDA refuses the child of a process that has used it.
 SCENARIO(fork_among_threads)
 {
     int forks = (int)strtol(argument, NULL, 10);
@@ -40,7 +40,7 @@ SCENARIO(fork_among_threads)
     for (; forks_made < forks; forks_made++) {
         pid_t child = fork();
         if (!child)
-            exit(forks_made % 100 == 0 && launch(&brief_kernel, NULL) == cudaSuccess);
+            exit(!launch(&brief_kernel, NULL) || !cudaDeviceReset());
         expect_success(child);
     }
     for (int i = 0; i < 3; i++)

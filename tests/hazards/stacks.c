@@ -1,6 +1,6 @@
 // Stacks that a cache could mistake for each other.
 #include <alloca.h>
-#include <signal.h>
+#include <sys/mman.h>
 #include <ucontext.h>
 
 #include "tests/hazards/hazards.h"
@@ -67,7 +67,7 @@ SCENARIO(stacks_random)
 {
     for (int i = 0; i < 20000; i++) {
         uint32_t path = next_random();
-        follow(path >> (4 + next_random() % 12));
+        follow(path >> (i % 16 ? 11 : 4));
     }
 }
 
@@ -98,8 +98,39 @@ SCENARIO(stacks_alloca)
 {
     const char *floor = (char *)__builtin_frame_address(0) - 32768;
     void (*volatile callers[])(const char *) = {pad_from_deeper, pad_from_here};
-    for (int i = 0; i < 200; i++)
+    for (int i = 0; i < 2000; i++)
         callers[next_random() % 2](floor);
+}
+
+// Aligning the stack hides how deep its caller was.
+FRAME realign(size_t size)
+{
+    _Alignas(4096) char aligned[8];
+    __asm__ volatile("" ::"r"(aligned), "r"(alloca(size)) : "memory");
+    leaf();
+    KEEP_FRAME;
+}
+
+FRAME realign_from_deeper(size_t size)
+{
+    char space[256];
+    __asm__ volatile("" ::"r"(space) : "memory");
+    realign(size);
+    KEEP_FRAME;
+}
+
+FRAME realign_from_here(size_t size)
+{
+    realign(size);
+    KEEP_FRAME;
+}
+
+SCENARIO(stacks_realigned)
+{
+    void (*volatile callers[])(size_t) = {realign_from_deeper, realign_from_here};
+    volatile size_t size = 16;
+    for (int i = 0; i < 2000; i++)
+        callers[next_random() % 2](size);
 }
 
 FRAME recurse(uint32_t depth)
@@ -113,8 +144,9 @@ FRAME recurse(uint32_t depth)
 
 SCENARIO(stacks_recursion)
 {
-    for (int i = 0; i < 2000; i++)
-        recurse(next_random() % 200);
+    for (int i = 0; i < 3000; i++)
+        recurse(120 * (next_random() % 2) + next_random() % 6);
+    recurse(300);
 }
 
 #define FOUR(statement) statement statement statement statement
@@ -128,15 +160,16 @@ SCENARIO(stacks_many_callers)
 
 static void *follow_some(void *unused)
 {
-    for (int i = 0; i < 10; i++)
-        follow(next_random() % 64);
+    uint32_t path = next_random() % 64;
+    for (int i = 0; i < 150; i++)
+        follow(path & 0x35);
     return unused;
 }
 
 // Each thread inherits the stack memory, and the tracer's state, of the one before.
 SCENARIO(stacks_threads)
 {
-    for (int i = 0; i < 100; i++)
+    for (int i = 0; i < 20; i++)
         run_threads(1, follow_some, NULL);
 }
 
@@ -145,17 +178,24 @@ static void coroutine(void)
     follow_some(NULL);
 }
 
-// Each coroutine's stack is smaller than the last, whose upper part is no longer mapped.
+FRAME run_coroutine(size_t size)
+{
+    ucontext_t caller, callee;
+    getcontext(&callee);
+    callee.uc_stack = (stack_t){
+        .ss_sp = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+        .ss_size = size};
+    callee.uc_link = &caller;
+    makecontext(&callee, coroutine, 0);
+    swapcontext(&caller, &callee);
+    munmap(callee.uc_stack.ss_sp, size);
+}
+
+// The stacks that the cache knows best are no longer mapped.
 SCENARIO(stacks_coroutines)
 {
     for (size_t size = 1 << 20; size > 256 << 10; size -= 64 << 10) {
-        ucontext_t caller, callee;
-        getcontext(&callee);
-        callee.uc_stack = (stack_t){.ss_sp = malloc(size), .ss_size = size};
-        callee.uc_link = &caller;
-        makecontext(&callee, coroutine, 0);
-        swapcontext(&caller, &callee);
-        free(callee.uc_stack.ss_sp);
+        run_coroutine(size);
         follow_some(NULL);
     }
 }

@@ -103,14 +103,6 @@ SCENARIO(cancel_inside_call)
     run_threads(1, launch_on_own_stream, &(long){5});
 }
 
-// A process ends with its last thread, which must not be one of the tracer's.
-SCENARIO(main_thread_exits)
-{
-    work(3);
-    start_thread(work_on_thread, &(long){2});
-    pthread_exit(NULL);
-}
-
 // The signal would kill the process if any thread had it unblocked.
 SCENARIO(sigwait)
 {

@@ -34,6 +34,11 @@ def sanitizers():
     return [name for name in needed(PIPELINE) if re.match(r"lib(a|ub|t)san", name)]
 
 
+def toolkit():
+    options = json.loads((BUILD / "meson-info/intro-buildoptions.json").read_text())
+    return next(option["value"] for option in options if option["name"] == "toolkit")
+
+
 def environment(traced=False, **variables):
     """A value of None removes a variable. No analyzer runs at exit unless CCTRACE_REPORT is set."""
     foreign = re.compile(r"CCTRACE_|CUDA_|NVTX_|STANDIN_|SLURM_|OMPI_|PMIX?_|RANK$|LD_PRELOAD$")
@@ -48,16 +53,17 @@ def environment(traced=False, **variables):
     return {name: str(value) for name, value in (result | variables).items() if value is not None}
 
 
-def run(command, folder, traced=False, **variables):
+def run(command, folder, traced=False, stderr=subprocess.PIPE, **variables):
     return subprocess.run(
         [str(word) for word in command],
         cwd=folder,
         env=environment(traced, **variables),
         stdin=subprocess.DEVNULL,
-        capture_output=True,
+        stdout=subprocess.PIPE,
+        stderr=stderr,
         text=True,
         errors="replace",
-        timeout=240,
+        timeout=120,
         check=False,
     )
 

@@ -193,6 +193,8 @@ CUptiResult cuptiActivityFlushAll(uint32_t flags)
         fputs("stand-in: CUPTI was flushed in a forked child or after shut-down\n", stderr);
         abort();
     }
+    while (flags && getenv("STANDIN_HANG"))
+        pause();
     for (size_t i = 0; i < sizeof slots / sizeof *slots; i++) {
         pthread_mutex_lock(&slots[i].lock);
         retire(&slots[i]);

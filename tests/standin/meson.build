@@ -33,17 +33,18 @@ foreach release : ['12.1', '12.9']
   endif
 endforeach
 
+standin_runtime_source = files('runtime.c')
 # The ways in which a program can be linked to the runtime, by the suffix of the program's name.
 standin_runtimes = {
   '-static': static_library(
-    'cudart_static', 'runtime.c', c_args: '-DSTANDIN_RUNTIME=13', dependencies: standin_dep,
+    'cudart_static', standin_runtime_source, c_args: '-DSTANDIN_RUNTIME=13', dependencies: standin_dep,
   ),
   '': shared_library(
-    'cudart', 'runtime.c', soversion: '13', c_args: '-DSTANDIN_RUNTIME=13',
+    'cudart', standin_runtime_source, soversion: '13', c_args: '-DSTANDIN_RUNTIME=13',
     dependencies: standin_dep, link_args: by_soname,
   ),
   '-12': shared_library(
-    'cudart.so', 'runtime.c', name_suffix: '12', c_args: '-DSTANDIN_RUNTIME=12',
+    'cudart.so', standin_runtime_source, name_suffix: '12', c_args: '-DSTANDIN_RUNTIME=12',
     dependencies: standin_dep, link_args: by_soname,
   ),
 }
