@@ -1,9 +1,10 @@
 #include "cupti/attach.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
+#include <string.h>
 #include <strings.h>
-#include <unistd.h>
 
 #include "cupti/api.h"
 #include "cupti/buffers.h"
@@ -17,8 +18,8 @@
 #include "recorder/thread.h"
 
 enum {
-    FLUSH_PERIOD_US = 200000,
-    FLUSH_PATIENCE_S = 2
+    FLUSH_PERIOD_NS = 200000000,
+    FLUSH_PATIENCE_S = 5
 };
 
 static const struct activity {
@@ -38,32 +39,31 @@ static const struct activity {
 };
 
 static atomic_bool attempted;
-static _Atomic pid_t attached_pid; // flushing in a forked child hangs
-// Keeps the timer out of CUPTI once the process is exiting. No callback takes it.
-static pthread_mutex_t flushing = PTHREAD_MUTEX_INITIALIZER;
+static atomic_bool collecting;
+static pthread_t collector;
+static sem_t exiting;
 
-static void collect(uint32_t flags)
+static bool wait_for_exit(void)
 {
-    struct thread *thread = thread_current();
-    if (!thread)
-        return;
-    thread->busy = true;
-    links_record();
-    cupti.ActivityFlushAll(flags);
-    thread->busy = false;
+    struct timespec deadline = clock_after(CLOCK_MONOTONIC, FLUSH_PERIOD_NS);
+    return !sem_clockwait(&exiting, CLOCK_MONOTONIC, &deadline);
 }
 
-static void *flush_periodically(void *unused)
+// The last flush is made here too, so that the exiting thread can give up on it: that thread may be
+// in a signal handler that interrupted CUPTI itself.
+static void *collect(void *unused)
 {
     pthread_setname_np(pthread_self(), "cctrace");
-    for (bool attached = true; attached;) {
-        usleep(FLUSH_PERIOD_US);
-        pthread_mutex_lock(&flushing);
-        attached = attached_pid;
-        if (attached)
-            collect(0);
-        pthread_mutex_unlock(&flushing);
+    struct thread *thread = thread_current();
+    if (thread)
+        thread->busy = true;
+    while (!wait_for_exit()) {
+        links_record();
+        cupti.ActivityFlushAll(0);
     }
+    links_record();
+    cupti_check(cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED), "hand over its records");
+    buffers_count_drops(NULL, 0);
     return unused;
 }
 
@@ -99,17 +99,21 @@ static void start(bool late)
     // Subscribing comes first: if another tool holds CUPTI, none of its settings may be touched.
     if (!load() || !callbacks_subscribe())
         return;
-    cupti.GetVersion(&cupti.version);
     cupti.SetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
-    if (!cupti_check(cupti.ActivityRegisterTimestampCallback(clock_now), "take our clock") ||
+    if (!cupti_check(cupti.GetVersion(&cupti.version), "tell its version") ||
+        !cupti_check(cupti.ActivityRegisterTimestampCallback(clock_now), "take our clock") ||
         !buffers_register())
         return;
-    attached_pid = getpid();
-    if (enable_activities(late))
-        facts_record(TRACE_FACT_CUPTI, "%u", cupti.version);
-    pthread_t timer;
-    if (!pthread_create(&timer, NULL, flush_periodically, NULL))
-        pthread_detach(timer);
+    if (!enable_activities(late))
+        return;
+    facts_record(TRACE_FACT_CUPTI, "%u", cupti.version);
+    sem_init(&exiting, 0, 0);
+    int error = pthread_create(&collector, NULL, collect, NULL);
+    if (error)
+        facts_record(TRACE_FACT_CUPTI_PROBLEM,
+                     "no thread could be started to collect GPU records (%s); raise `ulimit -u`",
+                     strerror(error));
+    collecting = !error;
 }
 
 void cupti_attach(bool late)
@@ -134,11 +138,13 @@ bool cupti_was_attempted(void)
 
 void cupti_finish(void)
 {
-    pid_t self = getpid();
-    struct timespec deadline = clock_deadline(FLUSH_PATIENCE_S);
-    if (!atomic_compare_exchange_strong(&attached_pid, &self, 0) ||
-        pthread_mutex_timedlock(&flushing, &deadline))
+    if (!atomic_exchange(&collecting, false))
         return;
-    pthread_mutex_unlock(&flushing);
-    collect(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    sem_post(&exiting);
+    struct timespec deadline = clock_after(CLOCK_REALTIME, FLUSH_PATIENCE_S * NS_PER_SECOND);
+    if (pthread_timedjoin_np(collector, NULL, &deadline))
+        facts_record(
+            TRACE_FACT_CUPTI_PROBLEM,
+            "CUPTI did not hand over its last records within %d s of the exit; let the program end outside a signal handler",
+            FLUSH_PATIENCE_S);
 }

@@ -6,5 +6,5 @@
 // Only the first call acts. `late` means that CUDA is already running.
 void cupti_attach(bool late);
 bool cupti_was_attempted(void);
-// Collects what CUPTI still holds, once, before the driver shuts down.
+// Collects what CUPTI still holds, once, before the driver shuts down. Not for a forked child.
 void cupti_finish(void);

@@ -43,6 +43,14 @@ static void keep_spare(uint8_t *buffer)
     free(buffer);
 }
 
+void buffers_count_drops(CUcontext context, uint32_t stream)
+{
+    size_t dropped = 0;
+    if (cupti.ActivityGetNumDroppedRecords(context, stream, &dropped) == CUPTI_SUCCESS && dropped)
+        thread_record(TRACE_DROPPED, &(struct trace_dropped){.count = dropped},
+                      sizeof(struct trace_dropped), NULL);
+}
+
 static void CUPTIAPI take_back(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
                                size_t used)
 {
@@ -51,10 +59,7 @@ static void CUPTIAPI take_back(CUcontext context, uint32_t stream, uint8_t *buff
     while (session_is_recording() && used &&
            cupti.ActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS)
         activity_record(record);
-    size_t dropped = 0;
-    if (cupti.ActivityGetNumDroppedRecords(context, stream, &dropped) == CUPTI_SUCCESS && dropped)
-        thread_record(TRACE_DROPPED, &(struct trace_dropped){.count = dropped},
-                      sizeof(struct trace_dropped), NULL);
+    buffers_count_drops(context, stream);
     if (buffer && size == BUFFER_SIZE)
         keep_spare(buffer);
     errno = saved_errno;

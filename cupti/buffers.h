@@ -1,6 +1,8 @@
 // Supplies CUPTI with buffers for activity records, and empties them.
 #pragma once
 
-#include <stdbool.h>
+#include "cupti/api.h"
 
 bool buffers_register(void);
+// Records how many records CUPTI has dropped since it was last asked.
+void buffers_count_drops(CUcontext context, uint32_t stream);

@@ -131,5 +131,8 @@ bool callbacks_subscribe(void)
         enable(subscriber, &decoders[i], decoders[i].per_thread_id);
     }
     cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
-    return true;
+    // Every release knows this one.
+    return cupti_check(cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API,
+                                            CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel),
+                       "report calls");
 }

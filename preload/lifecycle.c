@@ -46,11 +46,13 @@ static void finish(void)
 {
     if (!session_is_recording() || session.pid != getpid())
         return;
-    int saved_errno = errno;
+    int saved_errno = errno, cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     explain_absence();
     cupti_finish();
     if (session_close())
         report_at_exit(session.file.path);
+    pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
 }
 

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <nvtx3/nvToolsExt.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "preload/lifecycle.h"
@@ -15,9 +14,20 @@ enum {
 
 // Domain and string handles are their own text, kept for the life of the process.
 
+// To UTF-8. The C library would convert by the program's locale, which is seldom set.
 static const char *narrow(const wchar_t *wide, char text[LONGEST_WIDE_NAME])
 {
-    return wide && snprintf(text, LONGEST_WIDE_NAME, "%ls", wide) >= 0 ? text : "";
+    static const unsigned char leads[] = {0, 0xc0, 0xe0, 0xf0};
+    char *end = text;
+    for (; wide && *wide && end + sizeof leads < text + LONGEST_WIDE_NAME; wide++) {
+        uint32_t code = (uint32_t)*wide;
+        int rest = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+        *end++ = (char)(leads[rest] | code >> 6 * rest);
+        while (rest--)
+            *end++ = (char)(0x80 | (code >> 6 * rest & 0x3f));
+    }
+    *end = '\0';
+    return text;
 }
 
 static void *keep_text(const char *text)

@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
+#include <strings.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,7 +17,7 @@
 #include "recorder/message.h"
 #include "recorder/settings.h"
 
-#define PATIENCE_NS UINT64_C(10000000000)
+#define PATIENCE_NS (10 * NS_PER_SECOND)
 
 // Installed, and in a build tree.
 static const char *const analyzer_places[] = {"../bin/cctrace", "../../bin/cctrace",
@@ -76,7 +76,7 @@ static const char *run_analyzer(char **arguments)
                                 .failure = "the analyzer could not be started"};
     posix_spawn_file_actions_init(&analysis.descriptors);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        if (fd != STDERR_FILENO || !message_stderr_is_intact())
+        if (fd != STDERR_FILENO || !message_shares_file(STDERR_FILENO))
             posix_spawn_file_actions_addopen(&analysis.descriptors, fd, "/dev/null", O_RDWR, 0);
     posix_spawn_file_actions_addclosefrom_np(&analysis.descriptors, STDERR_FILENO + 1);
     sigset_t all, none, before;
@@ -109,25 +109,33 @@ static bool find_analyzer(char *path, size_t size)
     return false;
 }
 
+// exit() empties stdio only after its handlers, which would put the report amid the program's
+// output.
+static void flush_shared_log(void)
+{
+    if (!message_shares_file(STDOUT_FILENO) || ftrylockfile(stdout))
+        return;
+    fflush_unlocked(stdout);
+    funlockfile(stdout);
+}
+
 void report_at_exit(const char *trace)
 {
-    if (!strcmp(settings.report, "none"))
+    if (!strcasecmp(settings.report, "none"))
         return;
+    flush_shared_log();
     char analyzer[PATH_MAX + 32], output[PATH_MAX];
     char *arguments[6] = {analyzer, "finish", (char *)trace};
-    if (strcmp(settings.report, "stderr") != 0) {
+    if (strcasecmp(settings.report, "stderr") != 0) {
         const char *fault = settings_expand(settings.report, output);
         if (fault)
             message("CCTRACE_REPORT=%s: %s; reporting here instead", settings.report, fault);
         arguments[3] = fault ? NULL : "--output";
         arguments[4] = output;
     }
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     const char *failure = find_analyzer(analyzer, sizeof analyzer)
                               ? run_analyzer(arguments)
                               : "no cctrace was found beside the library";
     if (failure)
         message("%s; for the report, run: cctrace report %s", failure, trace);
-    pthread_setcancelstate(cancel_state, NULL);
 }

@@ -2,10 +2,10 @@
 // as name@libcudart.so.12 and name@libcudart.so.13. The version picks the caller's own runtime, and
 // with no default version a program that probes for CUDA by name does not find them.
 #include <cuda_runtime_api.h>
-#include <dlfcn.h>
 #include <errno.h>
 
 #include "preload/lifecycle.h"
+#include "preload/runtimes.h"
 #include "recorder/call.h"
 
 struct arguments {
@@ -34,20 +34,6 @@ static enum trace_direction direction_of(enum cudaMemcpyKind kind)
 static uint32_t number_stream(cudaStream_t handle)
 {
     return (uint32_t)((uintptr_t)handle >> 3) | UINT32_C(1) << 31;
-}
-
-// The handle is never closed, so the runtime cannot be unloaded from under the cached address.
-// RTLD_NEXT keeps other interposers in the chain, but cannot see a runtime that a plugin loaded.
-static void *find_real(void *_Atomic *cache, const char *name, const char *soname)
-{
-    int saved_errno = errno;
-    void *runtime = dlopen(soname, RTLD_LAZY | RTLD_NOLOAD);
-    void *real = dlvsym(RTLD_NEXT, name, soname);
-    if (!real && runtime)
-        real = dlsym(runtime, name);
-    dlerror();
-    errno = saved_errno;
-    return *cache = real;
 }
 
 static struct thread *enter(enum call_id id, bool per_thread, const struct arguments *arguments)
@@ -89,21 +75,22 @@ static void leave(enum call_id id, const struct arguments *arguments, cudaError_
     errno = saved_errno;
 }
 
-#define WRAP_VERSION(major, symbol, id, per_thread, parameters, values, ...)         \
-    EXPORT cudaError_t wrap_##major##_##symbol parameters;                           \
-    __asm__(".symver wrap_" #major "_" #symbol "," #symbol "@libcudart.so." #major); \
-    cudaError_t wrap_##major##_##symbol parameters                                   \
-    {                                                                                \
-        static void *_Atomic cache;                                                  \
-        __typeof__(&wrap_##major##_##symbol) real = cache;                           \
-        if (!real && !(real = find_real(&cache, #symbol, "libcudart.so." #major)))   \
-            return cudaErrorSharedObjectSymbolNotFound;                              \
-        const struct arguments arguments = {__VA_ARGS__};                            \
-        bool entered = enter(id, per_thread, &arguments);                            \
-        cudaError_t result = real values;                                            \
-        if (entered)                                                                 \
-            leave(id, &arguments, result);                                           \
-        return result;                                                               \
+#define WRAP_VERSION(major, symbol, id, per_thread, parameters, values, ...)                     \
+    EXPORT cudaError_t wrap_##major##_##symbol parameters;                                       \
+    __asm__(".symver wrap_" #major "_" #symbol "," #symbol "@libcudart.so." #major);             \
+    cudaError_t wrap_##major##_##symbol parameters                                               \
+    {                                                                                            \
+        static const struct binding *_Atomic bindings;                                           \
+        __typeof__(&wrap_##major##_##symbol) real = runtimes_find(                               \
+            &bindings, #symbol, "libcudart.so." #major, (uintptr_t)__builtin_return_address(0)); \
+        if (!real)                                                                               \
+            return cudaErrorSharedObjectSymbolNotFound;                                          \
+        const struct arguments arguments = {__VA_ARGS__};                                        \
+        bool entered = enter(id, per_thread, &arguments);                                        \
+        cudaError_t result = real values;                                                        \
+        if (entered)                                                                             \
+            leave(id, &arguments, result);                                                       \
+        return result;                                                                           \
     }
 #define WRAP_VERSIONS(...) WRAP_VERSION(12, __VA_ARGS__) WRAP_VERSION(13, __VA_ARGS__)
 #define WRAP(symbol, call, ...) WRAP_VERSIONS(symbol, CALL_##call, false, __VA_ARGS__)

@@ -13,7 +13,7 @@ enum {
 static _Atomic uint64_t *hashes; // an id is its slot plus one
 static atomic_uint last_unshared_id;
 
-bool intern_reset(void)
+bool intern_start(void)
 {
     hashes = mmap(NULL, SLOTS * sizeof *hashes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
                   -1, 0);

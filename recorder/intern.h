@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-bool intern_reset(void);
+bool intern_start(void);
 // Values are told apart by a 64-bit hash of the bytes and `salt`. The caller that is told *is_new
 // writes the value's record.
 uint32_t intern(const void *bytes, size_t size, uint64_t salt, bool *is_new);

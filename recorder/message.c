@@ -18,10 +18,10 @@ void message_remember_stderr(void)
     had_stderr = !fstat(STDERR_FILENO, &original);
 }
 
-bool message_stderr_is_intact(void)
+bool message_shares_file(int fd)
 {
     struct stat now;
-    return had_stderr && !fstat(STDERR_FILENO, &now) && now.st_dev == original.st_dev &&
+    return had_stderr && !fstat(fd, &now) && now.st_dev == original.st_dev &&
            now.st_ino == original.st_ino;
 }
 
@@ -47,7 +47,7 @@ static void write_without_signals(const char *text, size_t size)
 
 void message(const char *format, ...)
 {
-    if (!message_stderr_is_intact())
+    if (!message_shares_file(STDERR_FILENO))
         return;
     char line[PIPE_BUF] = "cctrace: ";
     size_t length = strlen(line);

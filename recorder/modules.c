@@ -141,7 +141,32 @@ void modules_check_for_unloads(void)
     dl_iterate_phdr(check_counter, NULL);
 }
 
-void modules_reset_in_child(void)
+struct search {
+    uintptr_t address; // 0 for any
+    size_t to_skip;
+    struct module_place *place;
+};
+
+static int take_if_sought(struct dl_phdr_info *info, size_t size, void *data)
 {
-    watched_count = 0;
+    (void)size;
+    struct search *search = data;
+    struct trace_module module = describe(info);
+    if (search->address ? search->address < module.start || search->address >= module.end
+                        : search->to_skip-- > 0)
+        return 0;
+    search->place->start = module.start;
+    search->place->end = module.end;
+    snprintf(search->place->name, sizeof search->place->name, "%s", info->dlpi_name);
+    return 1;
+}
+
+bool modules_find_holder(uintptr_t address, struct module_place *place)
+{
+    return dl_iterate_phdr(take_if_sought, &(struct search){.address = address, .place = place});
+}
+
+bool modules_find_nth(size_t index, struct module_place *place)
+{
+    return dl_iterate_phdr(take_if_sought, &(struct search){.to_skip = index, .place = place});
 }

@@ -29,12 +29,13 @@ static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool warned;
 static void (*_Atomic on_opened)(void);
 
-// The child abandons all that it inherited, locks included, and may begin a trace of its own.
+// The child abandons all that it inherited, locks included. It may begin a trace of its own, unless
+// its parent had started CUDA: then CUDA refuses it, and the inherited CUPTI would hang.
 static void reset_in_child(void)
 {
     opening = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    session.state = getauxval(AT_SECURE) ? SESSION_OVER : SESSION_IDLE;
-    warned = false;
+    if (session.state != SESSION_IDLE)
+        session.state = SESSION_OVER;
     thread_reset_in_child();
     ranges_reset_in_child();
     stacks_reset_in_child();
@@ -89,9 +90,23 @@ static void add_to_index(void)
     close(fd);
 }
 
+// Returns NULL, or the fault.
+static const char *choose_path(char path[PATH_MAX])
+{
+    const char *fault = settings_expand(settings.output, path);
+    struct stat status;
+    if (fault || stat(path, &status) || S_ISREG(status.st_mode))
+        return fault;
+    if (!S_ISDIR(status.st_mode))
+        return "it is not a file or a folder";
+    char pattern[PATH_MAX + sizeof SETTINGS_DEFAULT_OUTPUT];
+    snprintf(pattern, sizeof pattern, "%s/%s", settings.output, SETTINGS_DEFAULT_OUTPUT);
+    return settings_expand(pattern, path);
+}
+
 static bool begin_trace(void)
 {
-    if (!strcmp(settings.output, "none"))
+    if (!strcasecmp(settings.output, "none"))
         return false;
     uint64_t max_size = settings_parse_size(settings.max_size);
     if (!max_size) {
@@ -104,20 +119,14 @@ static bool begin_trace(void)
         return false;
     }
     char path[PATH_MAX];
-    const char *fault = settings_expand(settings.output, path);
-    struct stat status;
-    if (!fault && !stat(path, &status) && S_ISDIR(status.st_mode)) {
-        char pattern[PATH_MAX + 32];
-        snprintf(pattern, sizeof pattern, "%s/cctrace.%%e.%%h.%%p.cct", settings.output);
-        fault = settings_expand(pattern, path);
-    }
+    const char *fault = choose_path(path);
     if (fault) {
-        message("not tracing: CCTRACE_OUTPUT=%s: %s", settings.output, fault);
+        message("not tracing: CCTRACE_OUTPUT=%.200s: %s", settings.output, fault);
         return false;
     }
     session.pid = getpid();
     session.paused = session.follows_profiler;
-    int error = intern_reset() ? create_unique(path, max_size) : ENOMEM;
+    int error = intern_start() ? create_unique(path, max_size) : ENOMEM;
     if (error) {
         message("not tracing: cannot create %s: %s; set CCTRACE_OUTPUT to a writable place", path,
                 strerror(error));

@@ -9,6 +9,8 @@
 #include <strings.h>
 #include <unistd.h>
 
+#define SPACE " \t\r\n"
+
 struct settings settings;
 
 #define VARIABLE(name, field, fallback)                       \
@@ -21,7 +23,7 @@ static const struct variable {
     size_t size;
     const char *fallback;
 } variables[] = {
-    VARIABLE("CCTRACE_OUTPUT", output, "cctrace.%e.%h.%p.cct"),
+    VARIABLE("CCTRACE_OUTPUT", output, SETTINGS_DEFAULT_OUTPUT),
     VARIABLE("CCTRACE_REPORT", report, "stderr"),
     VARIABLE("CCTRACE_INDEX", index, ""),
     VARIABLE("CCTRACE_CUPTI", cupti, ""),
@@ -29,13 +31,32 @@ static const struct variable {
     VARIABLE("CCTRACE_CAPTURE", capture, "all"),
 };
 
+// Space around a value is an accident of a job script, such as its CRLF line ends.
+static void load_variable(const struct variable *variable)
+{
+    const char *value = secure_getenv(variable->name);
+    value = value ? value + strspn(value, SPACE) : "";
+    if (!*value)
+        value = variable->fallback;
+    size_t length = strlen(value);
+    while (length && strchr(SPACE, value[length - 1]))
+        length--;
+    snprintf(variable->value, variable->size, "%.*s", (int)length, value);
+}
+
+// A name with no slash is for the loader to search for.
+static void anchor_library(char name[PATH_MAX])
+{
+    char path[PATH_MAX];
+    if (strchr(name, '/') && realpath(name, path))
+        memcpy(name, path, strlen(path) + 1);
+}
+
 void settings_load(void)
 {
-    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
-        const char *value = secure_getenv(variables[i].name);
-        snprintf(variables[i].value, variables[i].size, "%s",
-                 value && *value ? value : variables[i].fallback);
-    }
+    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++)
+        load_variable(&variables[i]);
+    anchor_library(settings.cupti);
     if (!getcwd(settings.directory, sizeof settings.directory))
         settings.directory[0] = '\0';
     Dl_info self;
@@ -97,8 +118,7 @@ uint64_t settings_parse_size(const char *text)
 {
     // Not strtod: the program's locale may have another decimal point.
     char *end;
-    long long whole = strtoll(text, &end, 10);
-    double size = (double)whole, place = 1;
+    double size = (double)strtoll(text, &end, 10), place = 1;
     if (*end == '.')
         for (end++; isdigit((unsigned char)*end); end++)
             size += (*end - '0') * (place /= 10);
@@ -110,7 +130,7 @@ uint64_t settings_parse_size(const char *text)
         end += 1 + (tolower((unsigned char)end[1]) == 'i');
     }
     end += tolower((unsigned char)*end) == 'b';
-    return end[strspn(end, " \r")] || whole < 0 || size >= 0x1p62 ? 0 : (uint64_t)size;
+    return *end || *text == '-' || size >= 0x1p62 ? 0 : (uint64_t)size;
 }
 
 static const char *first_set(const char *const *names)

@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define SETTINGS_DEFAULT_OUTPUT "cctrace.%e.%h.%p.cct"
+
 struct settings {
     char directory[PATH_MAX]; // the working directory at load
     char library[PATH_MAX];   // this library's real path

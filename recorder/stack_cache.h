@@ -21,7 +21,7 @@ struct stack_word {
 // The words that decide a walk, innermost first. Each match shows that the next can be read.
 struct stack_proof {
     size_t count;
-    struct stack_word words[2 * TRACE_MAX_FRAMES];
+    struct stack_word words[3 * TRACE_MAX_FRAMES];
 };
 
 struct stack_entry {

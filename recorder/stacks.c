@@ -101,7 +101,7 @@ __attribute__((noinline)) uint32_t stacks_capture(struct thread *thread, uint64_
 
 void stacks_hold_for_fork(void)
 {
-    struct timespec deadline = clock_deadline(1);
+    struct timespec deadline = clock_after(CLOCK_REALTIME, NS_PER_SECOND);
     holds_fork_gate = !pthread_rwlock_timedwrlock(&fork_gate, &deadline);
 }
 
@@ -114,5 +114,4 @@ void stacks_release_after_fork(void)
 void stacks_reset_in_child(void)
 {
     fork_gate = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-    modules_reset_in_child();
 }

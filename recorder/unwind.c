@@ -33,6 +33,7 @@
 
 enum {
     OWN_FRAMES = 4,
+    MOST_SAVED_REGISTERS = 6,
     PAGE = 4096
 };
 
@@ -116,6 +117,19 @@ static unw_word_t read_register(unw_cursor_t *cursor, unw_regnum_t number)
     return value;
 }
 
+#ifdef __x86_64__
+// A function that realigns its stack may keep its caller's stack pointer among its saved registers.
+// Nothing else tells how deep that caller was.
+static void prove_realignment(struct stack_proof *proof, const void *base, unw_word_t frame_pointer,
+                              unw_word_t top)
+{
+    const size_t word = sizeof top;
+    for (size_t i = 1; frame_pointer + 2 * word != top && i <= MOST_SAVED_REGISTERS; i++)
+        if (stack_proof_add(proof, base, frame_pointer - i * word, top))
+            return;
+}
+#endif
+
 // On x86-64 a frame's place follows from the stack pointer, or from the frame pointer where its
 // size varies. So a walk repeats if each return address, and each saved frame pointer that points
 // into its own frame, is where it was. `callee` has just been stepped out of, to `caller`.
@@ -126,10 +140,12 @@ static bool extend_proof(struct stack_proof *proof, const void *base, unw_cursor
     unw_word_t bottom = read_register(callee, UNW_REG_SP), top = read_register(caller, UNW_REG_SP);
     unw_word_t frame_pointer = read_register(callee, UNW_X86_64_RBP);
     unw_save_loc_t saved;
-    if (bottom > (unw_word_t)base && frame_pointer >= bottom && frame_pointer < top &&
-        (unw.get_save_loc(callee, UNW_X86_64_RBP, &saved) || saved.type != UNW_SLT_MEMORY ||
-         !stack_proof_add(proof, base, saved.u.addr, frame_pointer)))
-        return false;
+    if (bottom > (unw_word_t)base && frame_pointer >= bottom && frame_pointer < top) {
+        if (unw.get_save_loc(callee, UNW_X86_64_RBP, &saved) || saved.type != UNW_SLT_MEMORY ||
+            !stack_proof_add(proof, base, saved.u.addr, frame_pointer))
+            return false;
+        prove_realignment(proof, base, frame_pointer, top);
+    }
     return !unw.get_save_loc(caller, UNW_X86_64_RIP, &saved) && saved.type == UNW_SLT_MEMORY &&
            saved.u.addr == top - sizeof top &&
            stack_proof_add(proof, base, saved.u.addr, read_register(caller, UNW_REG_IP));

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+pytest.register_assert_rewrite("hazards")
+
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("CCTRACE_BUILD", ROOT / "build")).resolve()
 

@@ -36,7 +36,7 @@ def test_links_only_the_listed_libraries():
 
 def test_program_that_probes_for_cuda_finds_none(tmp_path):
     outcome = compare(tmp_path, HOST, "probe")
-    assert outcome.stdout == "CUDA by name: 0, by weak symbol: 0\ndlerror: clear\n"
+    assert outcome.stdout == "CUDA by name: 0, by weak symbol: 0\ndlerror: set\n"
     assert not outcome.traces
 
 

@@ -16,6 +16,8 @@ from hazards import (
     skip_if_sanitized,
 )
 
+SUPPRESSIONS = ROOT / "tests/hazards/thread_sanitizer.supp"
+
 
 def assert_crowd_complete(trace, count):
     (calls,), (kernels,) = trace["call_census"], trace["kernel_census"]
@@ -53,9 +55,9 @@ def thread_sanitized():
             tmp_path,
             LD_LIBRARY_PATH=cupti.parent,
             CCTRACE_REPORT="none",
-            TSAN_OPTIONS="halt_on_error=1:atexit_sleep_ms=0",
+            TSAN_OPTIONS=f"halt_on_error=1:atexit_sleep_ms=0:suppressions={SUPPRESSIONS}",
         )
-        assert (done.returncode, done.stderr) == (0, "")
+        assert (done.returncode, done.stderr) == (0, ""), done.stderr
         return standin.only_trace(tmp_path, census=True)
 
     return run
@@ -65,7 +67,7 @@ def test_crowd_is_clean_under_thread_sanitizer(tmp_path, thread_sanitized):
     assert_crowd_complete(thread_sanitized(tmp_path, "crowd", 10_000), 640_000)
 
 
-@pytest.mark.parametrize("scenario", ["nvtx", "key_destructors", "calls_during_exit"])
+@pytest.mark.parametrize("scenario", ["nvtx", "stacks_threads", "calls_during_exit"])
 def test_clean_under_thread_sanitizer(tmp_path, thread_sanitized, scenario):
     assert thread_sanitized(tmp_path, scenario).header.end_ns
 

@@ -116,7 +116,8 @@ SCENARIO(wait)
     work(0);
 }
 
-// The tracer's timer empties CUPTI's buffers, so that drops may follow with no buffer to bring the news.
+// The tracer's timer empties CUPTI's buffers, so that drops may follow with no buffer to bring the
+// news.
 SCENARIO(drops)
 {
     work(6000);

@@ -10,10 +10,11 @@ foreach suffix, runtime : standin_runtimes
     'early' + suffix, 'early.c', dependencies: standin_dep, link_with: runtime,
     link_args: '-Wl,--exclude-libs,ALL',
   )
-  foreach name, libraries : {'hazards': [runtime], 'early-hazards': [runtime, early]}
+  needs_early = ['-Wl,--no-as-needed', early.full_path()]
+  foreach name, link_args : {'hazards': [], 'early-hazards': needs_early}
     executable(
-      name + suffix, dependencies: standin_dep, link_whole: scenarios, link_with: libraries,
-      override_options: ['b_asneeded=false'],
+      name + suffix, dependencies: standin_dep, link_whole: scenarios, link_with: [runtime, early],
+      link_args: link_args,
     )
   endforeach
   foreach bytes : ['200', '600']
