@@ -1,1 +1,1 @@
-analyzer_sources += files()
+analyzer_sources += files('escape.c')
