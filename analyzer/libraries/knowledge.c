@@ -77,8 +77,12 @@ void origin_set_library(struct origin *origin, enum owner_id owner, const struct
 {
     origin->library = owners[owner].name;
     apply_advice(origin, &owners[owner].advice);
-    if (call && call->behaviour) {
-        origin->traits = call->behaviour->traits;
-        apply_advice(origin, &call->behaviour->advice);
-    }
+    if (!call || !call->behaviour)
+        return;
+    const struct behaviour *behaviour = call->behaviour;
+    for (size_t i = 0; i < origin->site_depth; i++)
+        if (pattern_matches(behaviour->unless_within, origin->stack.frames[i]->function))
+            behaviour = behaviour->otherwise;
+    origin->traits = behaviour->traits;
+    apply_advice(origin, &behaviour->advice);
 }

@@ -52,6 +52,9 @@ struct owner {
 struct behaviour {
     unsigned traits;
     struct advice advice;
+    // If a frame within the call matches, the call behaves in another way.
+    const char *unless_within;
+    const struct behaviour *otherwise;
 };
 
 // The first row that matches a frame describes it.
@@ -80,6 +83,6 @@ enum owner_id owner_matching(size_t field, const char *text);
 const struct library_call *library_call_named(enum owner_id owner, const char *function);
 const struct library_call *library_call_hinted(enum owner_id owner,
                                                const struct origin_hints *hints);
-// Sets the origin's library, traits and advice. `call` may be NULL.
+// Sets the library, traits and advice of an origin that has its site. `call` may be NULL.
 void origin_set_library(struct origin *origin, enum owner_id owner,
                         const struct library_call *call);

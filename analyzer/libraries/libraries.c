@@ -2,6 +2,10 @@
 
 #include <inttypes.h>
 
+enum {
+    MAX_KERNEL_HINT = 4096
+};
+
 // What the tables say of one frame, apart from the stack that it is in.
 struct verdict {
     enum owner_id owner;
@@ -294,10 +298,9 @@ static char *key_of(const struct walk *walk, const struct origin *origin)
         g_string_printf(key, "%s:%" PRIu32 " %s", site->file, site->line,
                         site->function ? site->function : "");
     else if (walk->frames[origin->site_depth].owner == OWNER_INTERPRETER && origin->library_call)
-        g_string_printf(key, "%.1024s", site->module);
+        g_string_assign(key, site->module);
     else
-        g_string_printf(key, "%.1024s+%" PRIx64, site->module ? site->module : "",
-                        site->module_offset);
+        g_string_printf(key, "%s+%" PRIx64, site->module ? site->module : "", site->module_offset);
     // In a stripped program the site may yet be one of Thrust's outer layers, which callers share.
     bool may_be_shared =
         !site->function && g_strcmp0(origin->library, owners[OWNER_THRUST].name) == 0;
@@ -313,10 +316,14 @@ static char *key_of(const struct walk *walk, const struct origin *origin)
 static void trace_origin(struct libraries *libraries, struct origin *origin,
                          const struct origin_hints *hints)
 {
-    g_autofree struct verdict *frames = g_new(struct verdict, origin->stack.depth);
+    struct verdict *frames = g_new(struct verdict, origin->stack.depth);
     for (size_t i = 0; i < origin->stack.depth; i++)
         frames[i] = *judge(libraries, origin->stack.frames[i]);
-    struct walk walk = {origin->stack, frames, hints};
+    // Its start tells whose a kernel is, and every stack would pay for the rest.
+    g_autofree char *kernel =
+        g_strndup(hints->kernel, hints->kernel ? strnlen(hints->kernel, MAX_KERNEL_HINT) : 0);
+    struct origin_hints short_hints = {hints->call, hints->flags, kernel};
+    struct walk walk = {origin->stack, frames, &short_hints};
     claim_static_runtime(&walk);
     claim_static_library(&walk);
     claim_stripped_thrust(&walk);
@@ -327,6 +334,7 @@ static void trace_origin(struct libraries *libraries, struct origin *origin,
     find_library_call(libraries, &walk, origin);
     g_autofree char *key = key_of(&walk, origin);
     origin->key = keep(libraries, key);
+    g_free(frames);
 }
 
 struct libraries *libraries_new(struct symbols *symbols)

@@ -20,7 +20,18 @@ static const struct behaviour keep_vector = {
                      "one waits for the whole GPU.",
 };
 
+#define COPY_WITHOUT_WAITING                                                                     \
+    "copy with thrust::copy(thrust::cuda::par_nosync.on(stream), ...), and wait for the stream " \
+    "before the host uses the results."
+
+static const struct behaviour copy_on_device = {
+    .advice.wait = COPY_WITHOUT_WAITING,
+    .advice.default_stream = COPY_WITHOUT_WAITING,
+};
+
 static const struct behaviour transfer = {
+    .unless_within = "thrust::.*device_to_device.*",
+    .otherwise = &copy_on_device,
     .traits = LIBRARY_TRANSFERS,
     .advice.always = "copy with cudaMemcpyAsync on a stream of your own, between "
                      "thrust::raw_pointer_cast(v.data()) and pinned memory, and wait for that "

@@ -232,8 +232,8 @@ void debug_info_add_frames(struct symbols *symbols, Elf *elf, const struct image
         return;
     g_autoptr(GHashTable) scopes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GHashTable) units = g_hash_table_new(NULL, NULL);
-    g_autofree Dwarf_Die *functions = g_new0(Dwarf_Die, image->locations->len);
-    g_autofree bool *described = g_new0(bool, image->locations->len);
+    Dwarf_Die *functions = g_new0(Dwarf_Die, image->locations->len);
+    bool *described = g_new0(bool, image->locations->len);
     struct search search = {symbols, image, scopes, units, functions, described};
 
     Dwarf_Die die, split;
@@ -243,5 +243,7 @@ void debug_info_add_frames(struct symbols *symbols, Elf *elf, const struct image
         if (type == DW_UT_compile || type == DW_UT_skeleton)
             visit_locations(&search, &die, describe_location, &unit);
     }
+    g_free(functions);
+    g_free(described);
     dwarf_end(dwarf);
 }

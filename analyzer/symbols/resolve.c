@@ -113,7 +113,7 @@ static void read_frames(struct symbols *symbols, const struct binary *binary,
     g_autofree struct frame *named = g_new0(struct frame, count);
     binary_name_functions(symbols, binary, image, named);
 
-    g_autofree GArray **frames = g_new(GArray *, count);
+    GArray **frames = g_new(GArray *, count);
     for (guint i = 0; i < count; i++)
         frames[i] = g_array_append_val(g_array_new(false, true, sizeof *named), named[i]);
     if (!is_platform(image)) {
@@ -138,6 +138,7 @@ static void read_frames(struct symbols *symbols, const struct binary *binary,
         }
         g_array_unref(frames[i]);
     }
+    g_free(frames);
 }
 
 static int by_offset(const void *left, const void *right)
@@ -202,6 +203,8 @@ void symbols_resolve(struct symbols *symbols, bool despite_seal)
     g_hash_table_foreach(symbols->stacks, place_stack, symbols);
 
     bool folders_only = symbols->seal && !despite_seal;
+    if (folders_only)
+        symbols->directory = NULL; // it too is a path from the trace
     if (!folders_only || *symbols->debug_dirs)
         read_files(symbols, folders_only);
     for (guint i = 0; symbols->seal && i < symbols->seal->warnings->len; i++)

@@ -150,7 +150,7 @@ static void add_module(struct symbols *symbols, const struct trace_module *recor
     }
     g_autoptr(GBytes) build_id =
         g_bytes_new(record->build_id, MIN(record->build_id_size, sizeof record->build_id));
-    struct image wanted = {g_string_chunk_insert_const(symbols->strings, record->path), build_id};
+    struct image wanted = {symbols_keep(symbols, record->path), build_id};
     struct image *image = g_hash_table_lookup(symbols->images, &wanted);
     if (!image) {
         image = g_new(struct image, 1);

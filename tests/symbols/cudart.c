@@ -128,8 +128,8 @@ ENTRY(__cudaInitModule, 0)
 ENTRY(__cudaRegisterVar, 0)
 
 #define ANSWER(name, type, value, result) \
-    int name(type *answer);               \
-    int name(type *answer)                \
+    int name(__typeof__(type) *answer);   \
+    int name(__typeof__(type) *answer)    \
     {                                     \
         *answer = value;                  \
         return result;                    \

@@ -7,12 +7,13 @@
 static inline void feed(struct symbols *symbols, enum trace_kind kind, const void *record,
                         size_t size, const void *tail, size_t tail_size)
 {
-    g_autofree struct trace_record *whole = g_malloc0(size + tail_size + 1);
+    struct trace_record *whole = g_malloc0(size + tail_size + 1);
     memcpy(whole, record, size);
     if (tail_size)
         memcpy((char *)whole + size, tail, tail_size);
     whole->kind = kind;
     symbols_add_record(symbols, whole);
+    g_free(whole);
 }
 
 static inline void feed_module(struct symbols *symbols, uint32_t generation, uint64_t start,

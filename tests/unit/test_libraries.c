@@ -43,6 +43,11 @@ static const struct example examples[] = {
      ADVICE_WAIT, "cub::DeviceSelect", "par_nosync"},
     {"sort", "app!cudaFree app!cub::DeviceRadixSort::SortKeys app!thrust::sort app!main",
      .site = 3, "Thrust", "thrust::sort", 0, ADVICE_WAIT, "par_nosync"},
+    {"copy_to_the_host", "app!cudaMemcpyAsync app!thrust::copy app!main",
+     .site = 2, "Thrust", "thrust::copy", LIBRARY_TRANSFERS, ADVICE_WAIT, "pinned", "par_nosync"},
+    {"copy_on_the_device", "app!cudaMemcpyAsync app!thrust::cuda_cub::__copy::device_to_device "
+     "app!thrust::copy app!main",
+     .site = 3, "Thrust", "thrust::copy", 0, ADVICE_WAIT, "par_nosync", "pinned"},
     {"inlined_thrust", "app!cudaMemcpyAsync app!main~inlined#thrust::trivial_copy",
      {CALL_cudaMemcpyAsync}, 1, "Thrust", "Thrust's own copy",
      LIBRARY_RETURNS_VALUE | LIBRARY_TRANSFERS, ADVICE_PAGEABLE, "on the device", "pin"},
