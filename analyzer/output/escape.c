@@ -6,8 +6,11 @@
 static bool acts_on_display(gunichar character)
 {
     GUnicodeType type = g_unichar_type(character);
-    return type == G_UNICODE_CONTROL || type == G_UNICODE_FORMAT ||
-           type == G_UNICODE_LINE_SEPARATOR || type == G_UNICODE_PARAGRAPH_SEPARATOR;
+    bool reorders = character == 0x061c || character == 0x200e || character == 0x200f ||
+                    (character >= 0x202a && character <= 0x202e) ||
+                    (character >= 0x2066 && character <= 0x2069);
+    return reorders || type == G_UNICODE_CONTROL || type == G_UNICODE_LINE_SEPARATOR ||
+           type == G_UNICODE_PARAGRAPH_SEPARATOR;
 }
 
 char *escape_text(const char *bytes)

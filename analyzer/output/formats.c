@@ -1,0 +1,15 @@
+#include "analyzer/output/formats.h"
+
+const struct output_format output_formats[] = {
+    {"text", ".txt", "for a terminal", false, write_text_report},
+    {"json", ".json", "for scripts", false, write_json_report},
+    {NULL},
+};
+
+const struct output_format *output_format_named(const char *name)
+{
+    for (const struct output_format *format = output_formats; format->name; format++)
+        if (g_ascii_strcasecmp(format->name, name) == 0)
+            return format;
+    return NULL;
+}

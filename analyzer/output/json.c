@@ -1,0 +1,188 @@
+// The report for scripts. docs/report.schema.json describes it.
+#include "analyzer/output/json.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "analyzer/output/formats.h"
+#include "analyzer/output/wording.h"
+
+json_t *json_of_each(const GArray *array, json_t *(*convert)(const void *element))
+{
+    json_t *list = json_array();
+    size_t size = g_array_get_element_size((GArray *)array);
+    for (guint i = 0; i < array->len; i++)
+        json_array_append_new(list, convert(array->data + i * size));
+    return list;
+}
+
+static json_t *json_of_strings(const GPtrArray *strings)
+{
+    json_t *list = json_array();
+    for (guint i = 0; i < strings->len; i++)
+        json_array_append_new(list, escape_json(strings->pdata[i]));
+    return list;
+}
+
+static json_t *of_id(const void *id)
+{
+    return json_integer(*(const int *)id);
+}
+
+json_t *json_of_place(const struct place *place)
+{
+    g_autofree char *offset = g_strdup_printf("0x%" PRIx64, place->module_offset);
+    return json_object_of(
+        {"file", escape_json(place->file)},
+        {"line", place->line ? json_integer(place->line) : json_null()},
+        {"function", escape_json(place->function)}, {"module", escape_json(place->module)},
+        {"module_offset", escape_json(place->module ? offset : NULL)},
+        {"source", escape_json(place->source)}, {"description", escape_json(place->description)});
+}
+
+json_t *json_of_frame(const struct frame *frame)
+{
+    if (!frame)
+        return json_null();
+    g_autofree char *description = frame_describe(frame);
+    return json_of_place(&(struct place){description, frame->file, frame->function, frame->module,
+                                         frame->source, frame->line, frame->module_offset});
+}
+
+static json_t *of_place(const void *place)
+{
+    return json_of_place(place);
+}
+
+static json_t *of_related(const void *element)
+{
+    const struct related *related = element;
+    return json_object_of({"role", escape_json(related->role)},
+                          {"site", json_of_place(&related->place)},
+                          {"count", json_integer(related->count)});
+}
+
+static json_t *of_range(const struct saving *saving)
+{
+    return json_pack("[II]", (json_int_t)saving->low, (json_int_t)saving->high);
+}
+
+static json_t *of_spread(const struct finding *finding)
+{
+    if (!finding->most_affected)
+        return json_null();
+    return json_object_of(
+        {"least_saving_ns", finding->priced ? json_integer(finding->least_saving_ns) : json_null()},
+        {"most_saving_ns", finding->priced ? json_integer(finding->most_saving_ns) : json_null()},
+        {"most_affected", escape_json(finding->most_affected)});
+}
+
+json_t *json_of_finding(const struct finding *finding, bool with_stack)
+{
+    json_t *object = json_object_of(
+        {"id", json_integer(finding->id)}, {"cause", json_string(cause_types[finding->cause].name)},
+        {"severity", json_string(severity_name(finding->severity))},
+        {"title", escape_json(finding->title)}, {"api", escape_json(finding->api)},
+        {"site", json_of_place(&finding->site)},
+        {"library_call", escape_json(finding->library_call)},
+        {"range", escape_json(finding->range)},
+        {"related", json_of_each(finding->related, of_related)},
+        {"count", json_integer(finding->count)}, {"blocked_ns", json_integer(finding->blocked_ns)},
+        {"cpu_ns", json_integer(finding->cpu_ns)},
+        {"saving_ns", finding->priced ? json_integer(finding->saving.likely) : json_null()},
+        {"saving_range_ns", finding->priced ? of_range(&finding->saving) : json_null()},
+        {"together_with", json_of_each(finding->together_with, of_id)},
+        {"after", json_of_each(finding->after, of_id)},
+        {"evidence", json_of_strings(finding->evidence)}, {"fix", escape_json(finding->fix)},
+        {"assumes", escape_json(finding->assumes)},
+        {"needs_rebuild", json_boolean(finding->needs_rebuild)},
+        {"cure", escape_json(finding->cure)}, {"processes", json_integer(finding->processes)},
+        {"spread", of_spread(finding)});
+    if (with_stack)
+        json_object_set_new(object, "stack", json_of_each(finding->stack, of_place));
+    return object;
+}
+
+static json_t *of_step(const void *element)
+{
+    const struct plan_step *step = element;
+    return json_object_of({"findings", json_of_each(step->findings, of_id)},
+                          {"saving_ns", json_integer(step->saving.likely)},
+                          {"saving_range_ns", of_range(&step->saving)});
+}
+
+static json_t *of_part(const void *element)
+{
+    const struct time_part *part = element;
+    return json_object_of({"key", escape_json(part->key)}, {"name", escape_json(part->name)},
+                          {"ns", json_integer(part->ns)});
+}
+
+static json_t *of_kernel(const void *element)
+{
+    const struct kernel_time *kernel = element;
+    return json_object_of({"name", escape_json(kernel->name)},
+                          {"count", json_integer(kernel->count)}, {"ns", json_integer(kernel->ns)});
+}
+
+static json_t *of_gap(const void *element)
+{
+    const struct host_gap *gap = element;
+    return json_object_of({"after", json_of_place(&gap->after)},
+                          {"before", json_of_place(&gap->before)},
+                          {"count", json_integer(gap->count)}, {"ns", json_integer(gap->ns)});
+}
+
+json_t *json_of_report(const struct report *report, bool with_stacks)
+{
+    json_t *findings = json_array();
+    for (guint i = 0; i < report->findings->len; i++)
+        json_array_append_new(findings, json_of_finding(report->findings->pdata[i], with_stacks));
+    return json_object_of(
+        {"schema", json_integer(JSON_SCHEMA)}, {"program", escape_json(report->program)},
+        {"command", escape_json(report->command)}, {"host", escape_json(report->host)},
+        {"pid", json_integer(report->pid)}, {"job", escape_json(report->job)},
+        {"rank", escape_json(report->rank)}, {"processes", json_integer(report->processes)},
+        {"device", escape_json(report->device)}, {"scope", escape_json(report->scope)},
+        {"elapsed_ns", json_integer(report->elapsed_ns)},
+        {"untraced_ns", json_integer(report->untraced_ns)},
+        {"gpu_busy_ns", json_integer(report->gpu_busy_ns)},
+        {"overlapped_ns", json_integer(report->overlapped_ns)},
+        {"streams", json_integer(report->stream_count)},
+        {"verdict", json_of_strings(report->verdict)}, {"findings", findings},
+        {"plan", json_of_each(report->plan, of_step)}, {"minor", escape_json(report->minor)},
+        {"suppressed", json_integer(report->suppressed)},
+        {"withheld", escape_json(report->withheld)},
+        {"replay_error",
+         isfinite(report->replay_error) ? json_real(report->replay_error) : json_null()},
+        {"parts", json_of_each(report->parts, of_part)},
+        {"delays", json_of_each(report->delays, of_part)},
+        {"top_kernels", json_of_each(report->top_kernels, of_kernel)},
+        {"host_gaps", json_of_each(report->host_gaps, of_gap)},
+        {"traces", json_of_strings(report->traces)}, {"status", escape_json(report->status)},
+        {"caveats", json_of_strings(report->caveats)},
+        {"host_only", json_boolean(report->host_only)},
+        {"fit_to_judge", json_boolean(report->fit_to_judge)});
+}
+
+json_t *json_of_members(const struct json_member *members)
+{
+    json_t *object = json_object();
+    for (; members->key; members++)
+        json_object_set_new(object, members->key, members->value);
+    return object;
+}
+
+void json_write_document(FILE *out, json_t *document)
+{
+    json_dumpf(document, out, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
+    fputc('\n', out);
+    json_decref(document);
+}
+
+void write_json_report(FILE *out, const struct report *report,
+                       G_GNUC_UNUSED const struct analysis *analysis,
+                       const struct output_options *options)
+{
+    json_write_document(out, json_of_report(report, options->stacks));
+}

@@ -1,0 +1,306 @@
+// The report for a terminal. Its first screen is the answer; the rest is evidence.
+#include "analyzer/model/units.h"
+#include "analyzer/output/formats.h"
+#include "analyzer/output/page.h"
+#include "analyzer/output/wording.h"
+
+enum {
+    INDENT = 2,
+    BODY = 3, // of a finding
+    PICTURE_GAP = 4,
+};
+
+static void write_sentences(struct page *page, int indent, const GPtrArray *sentences)
+{
+    for (guint i = 0; i < sentences->len; i++)
+        page_paragraph(page, indent, STYLE_PLAIN, "%s", (const char *)sentences->pdata[i]);
+}
+
+static void write_labelled(struct page *page, int indent, const char *label, const char *text)
+{
+    if (!text)
+        return;
+    page_begin(page, indent, indent + INDENT);
+    page_words(page, STYLE_STRONG, "%s:", label);
+    page_words(page, STYLE_PLAIN, " %s", text);
+    page_end(page);
+}
+
+static void write_caveats(struct page *page, const struct report *report)
+{
+    for (guint i = 0; i < report->caveats->len; i++)
+        write_labelled(page, 0, "caveat", report->caveats->pdata[i]);
+}
+
+static void write_opening(struct page *page, const struct report *report)
+{
+    g_autofree char *subject = phrase_subject(report), *activity = phrase_activity(report),
+                    *outlook = phrase_outlook(report);
+    page_begin(page, 0, INDENT);
+    page_words(page, STYLE_PLAIN, "cctrace: %s:", subject);
+    page_phrase(page, STYLE_PLAIN, activity);
+    page_end(page);
+    page_paragraph(page, 0, report->plan->len ? STYLE_GAIN : STYLE_STRONG, "%s", outlook);
+    if (report->verdict->len)
+        page_end(page);
+    write_sentences(page, 0, report->verdict);
+    write_labelled(page, 0, "no predictions", report->withheld);
+}
+
+// The fixed side stops where the fixed program would have ended.
+static void write_bar(struct page *page, int column, enum style style, const float *busy,
+                      int length)
+{
+    static const char *const shades[2][4] = {{".", "-", "+", "#"}, {"·", "░", "▒", "█"}};
+    g_autoptr(GString) bar = g_string_new(NULL);
+    for (int i = 0; i < length; i++) {
+        int shade = (busy[i] > 0) + (busy[i] > 0.25F) + (busy[i] > 0.6F);
+        g_string_append(bar, shades[page->options->utf8][shade]);
+    }
+    page_at(page, column, style, bar->str);
+}
+
+static void write_picture(struct page *page, const struct report *report)
+{
+    const struct picture_row *rows = (const struct picture_row *)report->picture->data;
+    int label_width = 0, fixed_length = 0;
+    for (guint i = 0; i < report->picture->len; i++) {
+        label_width = MAX(label_width, page_width_of(rows[i].label));
+        for (int column = fixed_length; column < PICTURE_COLUMNS; column++)
+            if (rows[i].fixed[column] > 0)
+                fixed_length = column + 1;
+    }
+    if (!report->picture->len)
+        return;
+    int left = INDENT + label_width + INDENT, right = left + PICTURE_COLUMNS + PICTURE_GAP;
+    bool one_fix = report->plan->len == 1 &&
+                   g_array_index(report->plan, struct plan_step, 0).findings->len == 1;
+    page_end(page);
+    page_at(page, left, STYLE_FAINT, "as it ran");
+    if (report->picture_has_fixes)
+        page_at(page, right, STYLE_FAINT, one_fix ? "with the fix" : "with the fixes");
+    page_end(page);
+    for (guint i = 0; i < report->picture->len; i++) {
+        page_at(page, INDENT, STYLE_PLAIN, rows[i].label);
+        write_bar(page, left, STYLE_PLAIN, rows[i].as_run, PICTURE_COLUMNS);
+        if (report->picture_has_fixes)
+            write_bar(page, right, STYLE_GAIN, rows[i].fixed, fixed_length);
+        page_end(page);
+    }
+    if (report->stream_count > report->picture->len)
+        page_paragraph(page, INDENT, STYLE_FAINT, "and %s more",
+                       COUNT(report->stream_count - report->picture->len));
+}
+
+static void write_places(struct page *page, const struct finding *finding)
+{
+    g_autofree char *context = phrase_context(finding);
+    page_paragraph(page, BODY, STYLE_PLAIN, "%s%s%s", finding->site.description,
+                   context ? ", " : "", context ? context : "");
+    page_source(page, BODY, finding->site.line, finding->site.source);
+    for (guint i = 0; i < finding->related->len; i++) {
+        const struct related *related = &g_array_index(finding->related, struct related, i);
+        page_begin(page, BODY, BODY + INDENT);
+        page_words(page, STYLE_PLAIN, "%s %s", related->role, related->place.description);
+        if (related->count && related->count < finding->count)
+            page_words(page, STYLE_PLAIN, " (%s call%s)", COUNT(related->count),
+                       PLURAL(related->count));
+        page_end(page);
+        if (finding->severity == SEVERITY_WARNING)
+            page_source(page, BODY, related->place.line, related->place.source);
+    }
+}
+
+static void write_stack(struct page *page, const GArray *stack)
+{
+    if (stack->len)
+        page_paragraph(page, BODY, STYLE_STRONG, "stack:");
+    for (guint i = 0; i < stack->len; i++) {
+        page_begin(page, BODY + INDENT, BODY + 4 * INDENT);
+        page_words(page, STYLE_PLAIN, "#%-2u %s", i,
+                   g_array_index(stack, struct place, i).description);
+        page_end(page);
+    }
+}
+
+static void write_finding(struct page *page, const struct report *report,
+                          const struct finding *finding)
+{
+    bool is_warning = finding->severity == SEVERITY_WARNING;
+    g_autofree char *saving = phrase_saving(report, finding), *range = phrase_range(finding),
+                    *spread = phrase_spread(report, finding), *fix = phrase_fix(finding);
+    page_end(page);
+    page_begin(page, 0, BODY);
+    page_words(page, is_warning ? STYLE_WARNING : STYLE_NOTE, "%d. %s:", finding->id,
+               severity_name(finding->severity));
+    page_words(page, STYLE_STRONG, " %s", finding->title);
+    page_words(page, STYLE_FAINT, " [%s]", cause_types[finding->cause].name);
+    if (saving)
+        page_flush_right(page, is_warning ? STYLE_GAIN : STYLE_PLAIN, saving);
+    page_end(page);
+    write_places(page, finding);
+
+    g_autoptr(GPtrArray) sentences = g_ptr_array_new();
+    g_ptr_array_extend(sentences, finding->evidence, NULL, NULL);
+    if (range)
+        g_ptr_array_add(sentences, range);
+    if (spread)
+        g_ptr_array_add(sentences, spread);
+    if (is_warning) {
+        write_sentences(page, BODY, sentences);
+    } else if (sentences->len) {
+        g_ptr_array_add(sentences, NULL);
+        g_autofree char *paragraph = g_strjoinv(" ", (char **)sentences->pdata);
+        page_paragraph(page, BODY, STYLE_PLAIN, "%s", paragraph);
+    }
+    write_labelled(page, BODY, "fix", fix);
+    write_labelled(page, BODY, "assumes", finding->assumes);
+    if (page->options->stacks)
+        write_stack(page, finding->stack);
+}
+
+static void write_plan(struct page *page, const struct report *report)
+{
+    if (report->plan->len < 2)
+        return;
+    page_section(page, "order of fixing");
+    struct table table = table_new("<<", NULL);
+    for (guint i = 0; i < report->plan->len; i++) {
+        const struct plan_step *step = &g_array_index(report->plan, struct plan_step, i);
+        g_autofree char *ids = phrase_ids(step->findings), *result = phrase_step(report, step);
+        g_autofree char *action = g_strdup_printf("%s %s:", i ? "then" : "fix", ids);
+        table_add(&table, CELLS(action, result));
+    }
+    page_table(page, INDENT, &table);
+}
+
+// Notes reach the author only when they come with a figure.
+static void write_next_steps(struct page *page, const struct report *report)
+{
+    g_autoptr(GArray) now = g_array_new(false, false, sizeof(int));
+    g_autoptr(GArray) author = g_array_new(false, false, sizeof(int));
+    g_autoptr(GPtrArray) cures = g_ptr_array_new();
+    for (guint i = 0; i < report->findings->len; i++) {
+        const struct finding *finding = report->findings->pdata[i];
+        if (!finding_calls_for_action(finding))
+            continue;
+        if (!finding->needs_rebuild || finding->cure)
+            g_array_append_val(now, finding->id);
+        else if (finding->severity == SEVERITY_WARNING || finding->priced)
+            g_array_append_val(author, finding->id);
+        if (finding->cure &&
+            !g_ptr_array_find_with_equal_func(cures, finding->cure, g_str_equal, NULL))
+            g_ptr_array_add(cures, (char *)finding->cure);
+    }
+    if (now->len || author->len)
+        page_end(page);
+    if (now->len) {
+        g_autofree char *ids = phrase_ids(now);
+        g_autofree char *text =
+            g_strdup_printf("%s need%s no rebuild.%s", ids, now->len == 1 ? "s" : "",
+                            cures->len ? " To measure the effect:" : "");
+        write_labelled(page, 0, "what you can do now", text);
+    }
+    if (cures->len) {
+        g_ptr_array_add(cures, NULL);
+        g_autofree char *list = g_strjoinv(",", (char **)cures->pdata);
+        g_autofree char *command = g_strdup_printf("cctrace run --try %s -- %s", list,
+                                                   report->command ? report->command : "PROGRAM");
+        page_at(page, INDENT, STYLE_PLAIN, command);
+        page_end(page);
+    }
+    if (author->len) {
+        g_autofree char *ids = phrase_ids(author);
+        g_autofree char *text =
+            g_strdup_printf("%s need%s a change to the program.", ids, author->len == 1 ? "s" : "");
+        write_labelled(page, 0, "what to send to the author", text);
+    }
+}
+
+static void add_heading(struct table *table, const char *title, const GArray *rows)
+{
+    if (rows->len)
+        table_add(table, CELLS("", "", title));
+}
+
+static void add_time(struct table *table, const struct report *report, int64_t ns, char *owned_text)
+{
+    table_add(table, CELLS(DURATION(ns), report ? SHARE(ns, report->elapsed_ns) : "", owned_text));
+    g_free(owned_text);
+}
+
+// Kernels and delays run side by side, so a share of the elapsed time would mislead.
+static void write_times(struct page *page, const struct report *report)
+{
+    struct table table = table_new(">><", NULL);
+    for (guint i = 0; i < report->parts->len; i++) {
+        const struct time_part *part = &g_array_index(report->parts, struct time_part, i);
+        if (part->ns)
+            add_time(&table, report, part->ns, g_strdup(part->name));
+    }
+    add_heading(&table, "top kernels:", report->top_kernels);
+    for (guint i = 0; i < report->top_kernels->len; i++) {
+        const struct kernel_time *kernel =
+            &g_array_index(report->top_kernels, struct kernel_time, i);
+        add_time(&table, NULL, kernel->ns,
+                 g_strdup_printf("  %s (%s run%s)", kernel->name, COUNT(kernel->count),
+                                 PLURAL(kernel->count)));
+    }
+    add_heading(&table, "longest host gaps, with the GPU idle:", report->host_gaps);
+    for (guint i = 0; i < report->host_gaps->len; i++) {
+        const struct host_gap *gap = &g_array_index(report->host_gaps, struct host_gap, i);
+        add_time(&table, NULL, gap->ns,
+                 g_strdup_printf("  from %s to %s (%s time%s)", gap->after.description,
+                                 gap->before.description, COUNT(gap->count), PLURAL(gap->count)));
+    }
+    add_heading(&table, "delays of issued work, summed over operations:", report->delays);
+    for (guint i = 0; i < report->delays->len; i++) {
+        const struct time_part *delay = &g_array_index(report->delays, struct time_part, i);
+        add_time(&table, NULL, delay->ns, g_strconcat("  ", delay->name, NULL));
+    }
+    g_autofree char *title =
+        g_strdup_printf("where the time went (%s)", DURATION(report->elapsed_ns));
+    if (table.cells->len)
+        page_section(page, title);
+    page_table(page, INDENT, &table);
+}
+
+static void write_trace_line(struct page *page, const struct report *report)
+{
+    page_at(page, 0, STYLE_PLAIN, "trace:");
+    page->margin = INDENT;
+    if (report->traces->len)
+        page_at(page, page->column + 1, STYLE_PLAIN, report->traces->pdata[0]);
+    if (report->traces->len > 1)
+        page_words(page, STYLE_PLAIN, " and %s more", COUNT(report->traces->len - 1));
+    if (report->status)
+        page_words(page, STYLE_PLAIN, " (%s)", report->status);
+    page_end(page);
+}
+
+void write_text_report(FILE *out, const struct report *report,
+                       G_GNUC_UNUSED const struct analysis *analysis,
+                       const struct output_options *options)
+{
+    struct page *page = &(struct page){.out = out, .options = options};
+    bool caveats_first = report->host_only || !report->fit_to_judge;
+    write_opening(page, report);
+    if (caveats_first)
+        write_caveats(page, report);
+    write_picture(page, report);
+    for (guint i = 0; i < report->findings->len; i++)
+        write_finding(page, report, report->findings->pdata[i]);
+    write_plan(page, report);
+    write_next_steps(page, report);
+    write_times(page, report);
+
+    page_end(page);
+    if (report->minor)
+        page_paragraph(page, 0, STYLE_PLAIN, "%s", report->minor);
+    if (report->suppressed)
+        page_paragraph(page, 0, STYLE_PLAIN, "%u finding%s suppressed.", report->suppressed,
+                       report->suppressed == 1 ? " was" : "s were");
+    if (!caveats_first)
+        write_caveats(page, report);
+    write_trace_line(page, report);
+}
