@@ -2,9 +2,10 @@
 
 #include <string.h>
 
-// A proof costs as much as about a hundred plain walks.
+// A proof costs as much as about a hundred quick walks, or a few slow ones.
 enum {
-    SIGHTINGS_TO_LEARN = 100
+    SIGHTINGS_TO_LEARN = 100,
+    SIGHTINGS_PER_SLOW_WALK = 25
 };
 
 // Sanitizers would object to reading other functions' frames.
@@ -31,6 +32,16 @@ READS_FRAMES static bool holds(const struct stack_cache *cache, const struct sta
     return true;
 }
 
+static void move_on_to(struct stack_cache *cache, uint16_t slot)
+{
+    uint16_t *followers = cache->entries[cache->last].followers;
+    if (followers[0] != slot) {
+        memmove(followers + 1, followers, (STACK_CACHE_GUESSES - 1) * sizeof *followers);
+        followers[0] = slot;
+    }
+    cache->last = slot;
+}
+
 uint32_t stack_cache_find(struct stack_cache *cache, const void *base)
 {
     for (size_t i = 0; i < STACK_CACHE_GUESSES; i++) {
@@ -40,22 +51,29 @@ uint32_t stack_cache_find(struct stack_cache *cache, const void *base)
             return cache->entries[guess].id;
         }
     }
+    // Trying them all would cost as much as a quick walk.
+    for (uint16_t slot = 0; cache->walks_are_slow && slot < STACK_CACHE_ENTRIES; slot++)
+        if (holds(cache, &cache->entries[slot], base)) {
+            move_on_to(cache, slot);
+            return cache->entries[slot].id;
+        }
     return 0;
 }
 
-bool stack_cache_sight(struct stack_cache *cache, const void *base, uint32_t id)
+bool stack_cache_sight(struct stack_cache *cache, const void *base, uint32_t id, bool was_slow)
 {
-    uint16_t slot = id % STACK_CACHE_ENTRIES;
-    uint16_t *followers = cache->entries[cache->last].followers;
-    if (followers[0] != slot) {
-        memmove(followers + 1, followers, (STACK_CACHE_GUESSES - 1) * sizeof *followers);
-        followers[0] = slot;
+    move_on_to(cache, id % STACK_CACHE_ENTRIES);
+    struct stack_entry *entry = &cache->entries[cache->last];
+    if (entry->id != id || entry->base != base) {
+        // A first walk is slow whatever later ones will be.
+        *entry = (struct stack_entry){.base = base, .id = id, .sightings = 1};
+        return false;
     }
-    cache->last = slot;
-    struct stack_entry *entry = &cache->entries[slot];
-    if (entry->id != id || entry->base != base)
-        *entry = (struct stack_entry){.base = base, .id = id};
-    return entry->sightings < SIGHTINGS_TO_LEARN && ++entry->sightings == SIGHTINGS_TO_LEARN;
+    cache->walks_are_slow = was_slow;
+    if (entry->sightings >= SIGHTINGS_TO_LEARN)
+        return false;
+    entry->sightings += was_slow ? SIGHTINGS_PER_SLOW_WALK : 1;
+    return entry->sightings >= SIGHTINGS_TO_LEARN;
 }
 
 void stack_cache_learn(struct stack_cache *cache, const struct stack_proof *proof)

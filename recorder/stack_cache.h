@@ -35,6 +35,7 @@ struct stack_entry {
 struct stack_cache {
     uint32_t generation; // of the loaded code
     uint16_t last, words_used;
+    bool walks_are_slow;
     struct stack_entry entries[STACK_CACHE_ENTRIES];
     struct stack_word words[STACK_CACHE_WORDS];
 };
@@ -45,7 +46,7 @@ bool stack_proof_add(struct stack_proof *proof, const void *base, uintptr_t plac
 // The id of the stack above `base`, or 0 if it must be unwound.
 uint32_t stack_cache_find(struct stack_cache *cache, const void *base);
 // Notes an unwound stack. True if it has become hot enough to be worth a proof.
-bool stack_cache_sight(struct stack_cache *cache, const void *base, uint32_t id);
+bool stack_cache_sight(struct stack_cache *cache, const void *base, uint32_t id, bool was_slow);
 // Attaches a proof to the stack last sighted.
 void stack_cache_learn(struct stack_cache *cache, const struct stack_proof *proof);
 void stack_cache_clear(struct stack_cache *cache, uint32_t generation);

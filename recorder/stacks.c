@@ -69,11 +69,13 @@ __attribute__((noinline)) static uint32_t walk(struct thread *thread, const void
     pthread_rwlock_rdlock(&fork_gate);
     size_t depth = unwind_stack(base, addresses, NULL);
     uint32_t id = depth ? store(addresses, depth, thread->stack_cache.generation, thread) : 0;
-    if (id && stack_cache_sight(&thread->stack_cache, base, id))
+    uint64_t end_ns = clock_now();
+    if (id && stack_cache_sight(&thread->stack_cache, base, id, end_ns - start_ns > STALL_NS)) {
         learn(thread, base, addresses, depth);
+        end_ns = clock_now();
+    }
     pthread_rwlock_unlock(&fork_gate);
     pthread_setcancelstate(cancel_state, NULL);
-    uint64_t end_ns = clock_now();
     if (end_ns - start_ns > STALL_NS)
         thread->stall_end_ns = end_ns;
     return id;

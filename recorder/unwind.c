@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <libunwind.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
@@ -47,33 +48,48 @@ static struct {
 // unw_backtrace keeps a per-thread cache of frame layouts that nothing can flush.
 static atomic_bool backtrace_is_stale;
 
+struct span {
+    unw_word_t low, high;
+};
+
+// What is known to be readable from `here` up: the thread's stack, or on a coroutine's just a page.
+static struct span frames_above(unw_word_t here)
+{
+    static _Thread_local __attribute__((tls_model("initial-exec"))) struct span stack;
+    pthread_attr_t attributes;
+    if (!stack.high && !pthread_getattr_np(pthread_self(), &attributes)) {
+        void *low = NULL;
+        size_t size = 0;
+        pthread_attr_getstack(&attributes, &low, &size);
+        pthread_attr_destroy(&attributes);
+        stack = (struct span){(unw_word_t)low, (unw_word_t)low + size};
+    }
+    if (!stack.high)
+        stack.high = 1; // so as not to ask again
+    return (struct span){here, here >= stack.low && here < stack.high ? stack.high
+                                                                      : (here | (PAGE - 1)) + 1};
+}
+
 // libunwind's own check writes to a pipe whose descriptors the program may since have reused.
-// Reading the frames at hand needs no check; for the rest the kernel is asked.
-static int read_checked(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write,
-                        void *argument)
+// Reading the frames at hand needs no check; for the rest the kernel is asked, if a sandbox allows.
+static int access_checked(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write,
+                          void *argument)
 {
     (void)space;
     (void)argument;
-    static _Thread_local __attribute__((tls_model("initial-exec"))) struct {
-        unw_word_t low, high;
-    } known; // the run of readable pages around this thread's frames
-    unw_word_t here = (unw_word_t)&address & ~(unw_word_t)(PAGE - 1);
-    if (write)
-        return -UNW_EINVAL;
-    if (here < known.low || here >= known.high) {
-        known.low = here;
-        known.high = here + PAGE;
+    // unw_backtrace learns a frame by writing to its own copy of the registers. If that is refused,
+    // every walk takes the slow path.
+    if (write) {
+        memcpy((void *)address, value, sizeof *value);
+        return 0;
     }
-    if (address >= here && address < known.high && known.high - address >= sizeof *value) {
+    struct span known = frames_above((unw_word_t)__builtin_frame_address(0));
+    if (address >= known.low && address <= known.high - sizeof *value) {
         memcpy(value, (const void *)address, sizeof *value);
         return 0;
     }
     struct iovec to = {value, sizeof *value}, from = {(void *)address, sizeof *value};
-    if (process_vm_readv(getpid(), &to, 1, &from, 1, 0) != sizeof *value)
-        return -UNW_EINVAL;
-    if (address - known.high < PAGE)
-        known.high += PAGE;
-    return 0;
+    return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == sizeof *value ? 0 : -UNW_EINVAL;
 }
 
 // libunwind opens its pipe as it starts, and must not be given a closed standard descriptor.
@@ -106,7 +122,7 @@ const char *unwind_load(void)
     if (!space)
         return dlerror();
     unw.space = space;
-    start_libunwind()->access_mem = read_checked;
+    start_libunwind()->access_mem = access_checked;
     return NULL;
 }
 

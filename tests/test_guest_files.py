@@ -7,7 +7,7 @@ import stat
 import pytest
 import standin
 from hazards import (
-    FOLDER,
+    FAULTS,
     HAZARDS,
     SHARED_AND_STATIC,
     assert_complete,
@@ -16,7 +16,6 @@ from hazards import (
     launches,
 )
 
-FAULTS = [FOLDER / "libfaults.so"]
 LAUNCHES = 20000  # what the scenarios of files.c make
 
 

@@ -3,7 +3,9 @@
 import platform
 
 import pytest
+import standin
 from hazards import (
+    FAULTS,
     HAZARDS,
     HOST,
     SHARED_AND_STATIC,
@@ -11,8 +13,9 @@ from hazards import (
     compare,
     hazard,
     launches,
+    skip_if_sanitized,
 )
-from standin import sanitizers
+
 
 MOST_FRAMES = 128
 
@@ -21,7 +24,7 @@ def assert_stacks_as_witnessed(outcome):
     witnessed = (outcome.folder / "stacks").read_text().splitlines()
     for call, line in zip(launches(outcome.trace), witnessed, strict=True):
         # The witness's innermost frame returns to its own line, and a sanitizer adds one more.
-        callers = [int(word, 16) for word in line.split()][2 if sanitizers() else 1 :]
+        callers = [int(word, 16) for word in line.split()][2 if standin.sanitizers() else 1 :]
         recorded = outcome.trace.stacks[call.stack].addresses
         outer = recorded[recorded.index(callers[0]) :]
         assert outer == (callers[: len(outer)] if len(recorded) == MOST_FRAMES else callers)
@@ -32,12 +35,16 @@ def assert_stacks_as_witnessed(outcome):
     "kind", ["random", "alloca", "realigned", "recursion", "many_callers", "threads", "coroutines"]
 )
 def test_stacks_agree_with_the_full_walk(tmp_path, runtime, kind):
-    if kind == "coroutines" and sanitizers():
+    if kind == "coroutines" and standin.sanitizers():
         pytest.skip("AddressSanitizer does not support swapcontext")
     outcome = hazard(tmp_path, f"stacks_{kind}", runtime=runtime)
     assert_stacks_as_witnessed(outcome)
     stored = [tuple(stack.addresses) for stack in outcome.trace["stack"]]
     assert len(stored) == len(set(stored)) > 1
+
+
+def test_stacks_are_whole_in_a_sandbox(tmp_path):
+    assert_stacks_as_witnessed(hazard(tmp_path, "stacks_alloca", preload=FAULTS))
 
 
 @pytest.mark.parametrize("runtime", ["", "-12"])
@@ -68,3 +75,19 @@ def test_modules_have_absolute_paths_and_build_ids(tmp_path):
     (program,) = [module for module in trace["module"] if module.path == str(HAZARDS)]
     assert program.build_id_size == 20
     assert all(path.startswith("/") for path, _ in trace.frames(launches(trace)[0]))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [[HAZARDS, "stacks_many_callers"], [HOST, *["libplugin200.so", "unload"] * 10]],
+    ids=["quick walks", "cache after an unload"],
+)
+def test_warm_stacks_take_no_system_call(tmp_path, command):
+    """libunwind's slow path blocks signals for each frame, which strace can count."""
+    skip_if_sanitized("the preload would reach strace")
+    preload = f"LD_PRELOAD={standin.LIBRARY}"
+    counter = ["strace", "-o", "log", "-e", "trace=rt_sigprocmask", "-E", preload]
+    done = standin.run([*counter, *command], tmp_path, CCTRACE_REPORT="none")
+    assert done.returncode == 0, done.stderr
+    system_calls = len((tmp_path / "log").read_text().splitlines())
+    assert system_calls < 4 * len(launches(standin.only_trace(tmp_path)))

@@ -72,14 +72,16 @@ def test_clean_under_thread_sanitizer(tmp_path, thread_sanitized, scenario):
     assert thread_sanitized(tmp_path, scenario).header.end_ns
 
 
-def test_ten_thousand_short_threads_leave_memory_flat(tmp_path):
+# CUPTI's buffers come and go with its flushes, so the recorder is held to the tighter bound alone.
+@pytest.mark.parametrize(("cupti", "growth"), [("off", 2 << 20), ("", 48 << 20)])
+def test_ten_thousand_short_threads_leave_memory_flat(tmp_path, cupti, growth):
     skip_if_sanitized("the sanitizer keeps memory for each thread")
-    outcome = hazard(tmp_path, "short_threads")
-    assert_complete(outcome.trace, 10_000)
-    assert len({call.thread for call in outcome.trace["call"]}) == 10_000
-    # The bound allows for chunks and buffers filling up, but not for a page for each thread.
+    outcome = hazard(tmp_path, "short_threads", CCTRACE_CUPTI=cupti)
+    assert_sound(outcome.trace)
+    assert len({call.thread for call in launches(outcome.trace)}) == 10_000
+    assert len(outcome.trace["kernel"]) == (0 if cupti else 10_000)
     resident = [int(line) for line in (outcome.folder / "memory").read_text().split()]
-    assert resident[-1] - resident[1] < 12 << 20
+    assert resident[-1] - resident[1] < growth
 
 
 def test_calls_from_key_destructors(tmp_path):

@@ -10,6 +10,7 @@ from conftest import BUILD
 FOLDER = BUILD / "tests/hazards"
 HAZARDS = FOLDER / "hazards"
 HOST = FOLDER / "host"
+FAULTS = [FOLDER / "libfaults.so"]
 
 # By the suffix of a program's name. Only CUPTI sees a static runtime, and names its launches.
 LAUNCH = {"": "cudaLaunchKernel", "-12": "cudaLaunchKernel", "-static": "cuLaunchKernel"}
@@ -51,6 +52,8 @@ def preloading(*libraries, traced):
 def compare(tmp_path, *command, status=0, preload=(), census=False, **variables):
     """Asserts the same status, output and files, apart from the tracer's own lines and traces."""
     runs = []
+    if standin.sanitizers():  # which wrap dlopen, and so defeat the program's RUNPATH
+        variables["LD_LIBRARY_PATH"] = f"{standin.FOLDER}:{FOLDER}"
     for traced in (False, True):
         folder = tmp_path / ("traced" if traced else "bare")
         folder.mkdir(exist_ok=True)

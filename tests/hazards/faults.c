@@ -1,5 +1,6 @@
 // Preloaded to make the system fail a tracer. FAULT=NAME:N fails the Nth and every later call of
-// pwrite, mmap or close on a trace file; FAULT=secure is what a setuid program sees.
+// pwrite, mmap or close on a trace file; FAULT=secure is what a setuid program sees. Like
+// some sandboxes, it always refuses process_vm_readv.
 #include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
@@ -11,6 +12,7 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #define NEXT(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
@@ -59,6 +61,14 @@ int close(int fd)
     if (failing)
         errno = EDQUOT;
     return failing ? -1 : result;
+}
+
+ssize_t process_vm_readv(pid_t pid, const struct iovec *to, unsigned long to_count,
+                         const struct iovec *from, unsigned long from_count, unsigned long flags)
+{
+    (void)pid, (void)to, (void)to_count, (void)from, (void)from_count, (void)flags;
+    errno = EPERM;
+    return -1;
 }
 
 unsigned long getauxval(unsigned long type)

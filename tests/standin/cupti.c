@@ -169,7 +169,8 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc ca
 CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle,
                                 CUpti_CallbackDomain domain, CUpti_CallbackId id)
 {
-    if (standin_fails(__func__) || handle != &subscriber || id >= id_limits[domain])
+    if (standin_fails(__func__) || handle != &subscriber || domain >= CUPTI_CB_DOMAIN_SIZE ||
+        id >= id_limits[domain])
         return CUPTI_ERROR_INVALID_PARAMETER;
     subscriber.enabled[domain][id] = enable;
     return CUPTI_SUCCESS;
