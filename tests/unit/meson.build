@@ -2,6 +2,7 @@
 foreach name : [
   'libraries',
   'symbols',
+  'trace',
 ]
   executable('test_' + name, 'test_' + name + '.c', dependencies: analyzer_dep)
 endforeach
