@@ -2,6 +2,8 @@ scdoc = find_program('scdoc', native: true)
 render = find_program('render.sh')
 
 foreach page : [
+  'cctrace.5',
+  'libcctrace.7',
 ]
   custom_target(
     input: page + '.scd', output: page, command: [render, scdoc, '@INPUT@'], capture: true,
