@@ -6,14 +6,14 @@ cctrace - the format of a trace file
 
 # DESCRIPTION
 
-*libcctrace*(7) writes one trace, usually named _\*.cct_, for each process that
-uses CUDA. This page describes format version 1.0.
+*libcctrace*(7) writes one trace, usually named _\*.cct_, for each
+process that uses CUDA. This page describes format version 1.0.
 
-A trace is a header and then chunks of records. Integers are little-endian, and
-unsigned unless their type starts with _i_. Times are nanoseconds of the traced
-machine's CLOCK_MONOTONIC. Text ends with a zero byte, and is whatever bytes the
-program supplied: it need not be UTF-8. Layouts are given as offset, type and
-name; bytes that are not named are zero.
+A trace is a header and then chunks of records. Integers are little-endian,
+and unsigned unless their type starts with _i_. Times are nanoseconds of
+the traced machine's CLOCK_MONOTONIC. Text ends with a zero byte, and is
+whatever bytes the program supplied: it need not be UTF-8. Layouts are given
+as offset, type and name; bytes that are not named are zero.
 
 A trace is valid wherever it was cut, and while it is being written.
 
@@ -27,14 +27,15 @@ A trace is valid wherever it was cut, and while it is being written.
 16  u64    run_id         random
 24  u64    start_ns       when recording began
 32  u64    start_unix_ns  the same moment, since 1970
-40  u64    end_ns         0 unless the process reached its exit handlers
+40  u64    end_ns         0 unless it reached its exit handlers
 48  u64    end_size       the file's size then
 56  u64    lost_records   made after recording had to stop
 64  u32    stop_errno     why it had to stop, or 0
 ```
 
-_stop_errno_ is a Linux error number; EOVERFLOW stands for CCTRACE_MAX_SIZE. If
-it is 0 and the file is shorter than _end_size_, the file has lost its end.
+_stop_errno_ is a Linux error number; EOVERFLOW stands for
+CCTRACE_MAX_SIZE. If it is 0 and the file is shorter than _end_size_, the
+file has lost its end.
 
 ## Chunks
 
@@ -46,8 +47,8 @@ A chunk starts on a multiple of 4096, the first at 4096 or later.
  8       records
 ```
 
-Where no chunk starts, try the next multiple of 4096. Eight zero bytes there are
-space that was never used; anything else is damage.
+Where no chunk starts, try the next multiple of 4096. Eight zero bytes there
+are space that was never used; anything else is damage.
 
 ## Records
 
@@ -56,19 +57,19 @@ space that was never used; anything else is damage.
  2  u16  size  of the whole record; a multiple of 8
 ```
 
-A kind of 0 ends the chunk. The kind is stored last, so a record that has one is
-whole.
+A kind of 0 ends the chunk. The kind is stored last, so a record that has
+one is whole.
 
-Each chunk has one writer, and chunks are in no order. A record may therefore
-refer to one that lies later in the file, or, if the run was cut short, to one
-that is missing. Strings, stacks and shapes share one space of ids, in which 0
-means none.
+Each chunk has one writer, and chunks are in no order. A record may
+therefore refer to one that lies later in the file, or, if the run was cut
+short, to one that is missing. Strings, stacks and shapes share one space of
+ids, in which 0 means none.
 
 ## Versions
 
-Refuse an unknown major version. A minor version may add kinds, call ids, facts
-and flags, and fields at the end of a record that has no text; skip what you do
-not know, by its size.
+Refuse an unknown major version. A minor version may add kinds, call ids,
+facts and flags, and fields at the end of a record that has no text; skip
+what you do not know, by its size.
 
 # THE PROCESS
 
@@ -95,7 +96,8 @@ not know, by its size.
 	CUDA was running before the tracer attached.
 
 *capture*
-	_profiler_ if only the work between profiler start and stop calls was kept.
+	_profiler_ if only the work between profiler start and stop calls was
+	kept.
 
 *env.*_NAME_
 	One of CUDA's environment variables, as it was when CUDA started.
@@ -119,9 +121,9 @@ not know, by its size.
 72  text    path
 ```
 
-Only modules that some stack passes through are recorded. The generation grows
-when one of them is unloaded. An address belongs to the module that covers it
-and has the greatest generation that does not exceed its stack's.
+Only modules that some stack passes through are recorded. The generation
+grows when one of them is unloaded. An address belongs to the module that
+covers it and has the greatest generation that does not exceed its stack's.
 
 ## 4 stack
 
@@ -146,8 +148,8 @@ The first few frames are the tracer's and CUDA's own.
 32  u8[16]  name
 ```
 
-The records of kinds 6 to 9 that follow in this chunk belong to this thread. It
-is repeated in each chunk that the thread writes.
+The records of kinds 6 to 9 that follow in this chunk belong to this thread.
+It is repeated in each chunk that the thread writes.
 
 ## 6 thread end, 8 asleep, 9 stall
 
@@ -157,9 +159,9 @@ is repeated in each chunk that the thread writes.
 ```
 
 A thread end has equal times. In a stall, the tracer itself held the thread.
-Asleep means that of the call, or the gap between calls, that ends at _end_ns_,
-the thread spent _end_ns_ - _start_ns_ off the CPU. Intervals under 40 us are not
-examined for that.
+Asleep means that of the call, or the gap between calls, that ends at
+_end_ns_, the thread spent _end_ns_ - _start_ns_ off the CPU.
+Intervals under 40 us are not examined for that.
 
 ## 7 call
 
@@ -180,8 +182,8 @@ examined for that.
 68  i32  priority     of a new stream
 ```
 
-One call by the application is one record, named as the outermost layer saw it.
-The record may end after _flags_; the other fields are then 0.
+One call by the application is one record, named as the outermost layer saw
+it. The record may end after _flags_; the other fields are then 0.
 
 _stream_
 	CUPTI's id, or 0 if that is not known. Without CUPTI, a number made from the
@@ -217,7 +219,8 @@ _detail_
 ```
 
 NVTX ranges. Pushes and pops nest within their thread and domain; others are
-matched by _range_. A range may begin before the header's _start_ns_.
+matched by _range_. A range may begin before the header's
+_start_ns_.
 
 # THE GPU
 
@@ -264,9 +267,9 @@ Kernels and transfers start alike:
 46  u8   destination_memory
 ```
 
-Directions are 1 host to device, 2 device to host, 3 device to device, 4 host to
-host, 5 peer to peer and 6 a memset. Memory is 1 pageable, 2 pinned, 3 device or
-4 managed. In both, 0 is unknown.
+Directions are 1 host to device, 2 device to host, 3 device to device, 4
+host to host, 5 peer to peer and 6 a memset. Memory is 1 pageable, 2 pinned,
+3 device or 4 managed. In both, 0 is unknown.
 
 ## 15 stream
 
@@ -327,8 +330,8 @@ host, 5 peer to peer and 6 a memset. Memory is 1 pageable, 2 pinned, 3 device or
 28  u32  tid          0 if it belongs to no thread
 ```
 
-Kinds are 1 CUPTI's own work, 2 compiling PTX, 3 loading a module, 4 loading a
-function and 5 a full command queue.
+Kinds are 1 CUPTI's own work, 2 compiling PTX, 3 loading a module, 4 loading
+a function and 5 a full command queue.
 
 ## 20 dropped
 
@@ -338,10 +341,11 @@ function and 5 a full command queue.
 
 # THE SEAL
 
-A seal says what the addresses meant, so that the trace can be read without the
-binaries. *cctrace*(1) appends it as ordinary chunks, beyond _end_size_, and
-leaves the header alone. It is a begin record, strings and frames, and an end
-record. It counts only if complete, and the last complete one holds.
+A seal says what the addresses meant, so that the trace can be read without
+the binaries. *cctrace*(1) appends it as ordinary chunks, beyond
+_end_size_, and leaves the header alone. It is a begin record, strings and
+frames, and an end record. It counts only if complete, and the last complete
+one holds.
 
 ## 21 seal begin, 24 seal end
 
@@ -351,8 +355,9 @@ record. It counts only if complete, and the last complete one holds.
 
 ## 22 seal string
 
-As a string, but its ids count from 1 in each seal and come before their use.
-One with id 0 is a warning for the user, such as of a binary that has changed.
+As a string, but its ids count from 1 in each seal and come before their
+use. One with id 0 is a warning for the user, such as of a binary that has
+changed.
 
 ## 23 seal frame
 
@@ -369,9 +374,9 @@ One with id 0 is a warning for the user, such as of a binary that has changed.
 ```
 
 An address in inlined code has several frames, innermost first; one of which
-nothing is known has none. For code with no lines, _clue_ names the function
-that its machine code resembles, after "inlined " if only the code around the
-call does.
+nothing is known has none. For code with no lines, _clue_ names the
+function that its machine code resembles, after "inlined " if only the code
+around the call does.
 
 # SEE ALSO
 

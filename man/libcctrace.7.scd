@@ -10,14 +10,14 @@ libcctrace - trace an unmodified CUDA program
 
 # DESCRIPTION
 
-The library records a program's CUDA calls with their stacks, its work on the
-GPU and its NVTX ranges in a trace, described in *cctrace*(5). At exit it runs
-the *cctrace*(1) installed beside it, which seals the trace and reports on
-standard error.
+The library records a program's CUDA calls with their stacks, its work on
+the GPU and its NVTX ranges in a trace, described in *cctrace*(5). At exit
+it runs the *cctrace*(1) installed beside it, which seals the trace and
+reports on standard error.
 
-It serves CUDA 12 and 13, with a static or a shared runtime or the driver API
-alone. Children inherit it, and each process that uses CUDA gets its own trace.
-A process that never uses CUDA gets no file, thread or message.
+It serves CUDA 12 and 13, with a static or a shared runtime or the driver
+API alone. Children inherit it, and each process that uses CUDA gets its own
+trace. A process that never uses CUDA gets no file, thread or message.
 
 Calls and GPU work come from NVIDIA's CUPTI. Where that is missing, taken or
 turned off, a program with a shared runtime still gets a trace of its host
@@ -26,34 +26,35 @@ calls, and the report says what is missing and how to get it.
 # ENVIRONMENT
 
 These are read when the library is loaded, and relative paths start from the
-working directory at that moment. Space around a value and the letter case of a
-keyword do not matter. With a bad value the library says so in one line, and
-the program runs.
+working directory at that moment. Space around a value and the letter case
+of a keyword do not matter. With a bad value the library says so in one
+line, and the program runs.
 
 *CCTRACE_OUTPUT*
-	The trace's path, a folder for it, or *none* to record nothing. *%p* is the
-	process id, *%h* the host, *%e* the program, *%q{*_VAR_*}* a variable's
-	value and *%%* a percent sign. The default is _cctrace.%e.%h.%p.cct_.
-	Nothing is overwritten: if _name.cct_ exists, the trace is _name.1.cct_.
+	The trace's path, a folder for it, or *none* to record nothing. *%p*
+	is the process id, *%h* the host, *%e* the program,
+	*%q{*_VAR_*}* a variable's value and *%%* a percent sign.
+	The default is _cctrace.%e.%h.%p.cct_. Nothing is overwritten: if
+	_name.cct_ exists, the trace is _name.1.cct_.
 
 *CCTRACE_REPORT*
-	*stderr* (the default), a path with the same patterns, or *none* to run no
-	analyzer and leave the trace unsealed.
+	*stderr* (the default), a path with the same patterns, or *none* to run
+	no analyzer and leave the trace unsealed.
 
 *CCTRACE_CUPTI*
-	The libcupti to load, or *off*. By default it is the program's own copy, or
-	the one beside its runtime; then one under CUDA_HOME, CUDA_PATH or
-	CONDA_PREFIX, on the loader's path, under _/usr/local/cuda_ or _/opt/cuda_,
-	or in a cctrace bundle. *cctrace doctor* shows which.
+	The libcupti to load, or *off*. By default it is the program's own copy,
+	or the one beside its runtime; then one under CUDA_HOME, CUDA_PATH or
+	CONDA_PREFIX, on the loader's path, under _/usr/local/cuda_ or
+	_/opt/cuda_, or in a cctrace bundle. *cctrace doctor* shows which.
 
 *CCTRACE_MAX_SIZE*
-	The size at which recording stops, such as _500M_. K, M, G and T are powers
-	of 1024. The default is _4G_.
+	The size at which recording stops, such as _500M_. K, M, G and T are
+	powers of 1024. The default is _4G_.
 
 *CCTRACE_CAPTURE*
-	*all* (the default), or *profiler* to record only between cudaProfilerStart
-	and cudaProfilerStop. Calls that later ones depend on, such as making a
-	stream, are recorded throughout.
+	*all* (the default), or *profiler* to record only between
+	cudaProfilerStart and cudaProfilerStop. Calls that later ones depend on,
+	such as making a stream, are recorded throughout.
 
 *CUDA_INJECTION64_PATH*, *NVTX_INJECTION64_PATH*
 	The library sets these to its own path, unless they name another tool.
@@ -61,8 +62,9 @@ the program runs.
 	alone.
 
 A process's rank is the first that is set of RANK, OMPI_COMM_WORLD_RANK,
-PMIX_RANK, PMI_RANK, MV2_COMM_WORLD_RANK and SLURM_PROCID. Its job is the first
-of SLURM_JOB_ID, PBS_JOBID, LSB_JOBID, PMIX_NAMESPACE and TORCHELASTIC_RUN_ID.
+PMIX_RANK, PMI_RANK, MV2_COMM_WORLD_RANK and SLURM_PROCID. Its job is the
+first of SLURM_JOB_ID, PBS_JOBID, LSB_JOBID, PMIX_NAMESPACE and
+TORCHELASTIC_RUN_ID.
 
 # PROMISES
 
@@ -75,10 +77,11 @@ of SLURM_JOB_ID, PBS_JOBID, LSB_JOBID, PMIX_NAMESPACE and TORCHELASTIC_RUN_ID.
 	replaces its standard error, the library writes nothing there.
 
 *The trace survives.*
-	A call is in the file from its entry. After a crash, SIGKILL, \_exit or exec,
-	the trace holds every call, including those that had not returned, and the
-	GPU work that CUPTI had delivered, which is collected five times a second.
-	*cctrace report* reads such a trace, and one that is still growing.
+	A call is in the file from its entry. After a crash, SIGKILL, \_exit or
+	exec, the trace holds every call, including those that had not returned, and
+	the GPU work that CUPTI had delivered, which is collected five times a
+	second. *cctrace report* reads such a trace, and one that is still
+	growing.
 
 *Failure to record is not the program's failure.*
 	On a full disk, at a size limit, or with the file out of reach, there is one
@@ -122,9 +125,9 @@ of SLURM_JOB_ID, PBS_JOBID, LSB_JOBID, PMIX_NAMESPACE and TORCHELASTIC_RUN_ID.
 *The file*
 	It is mapped, so emptying it during the run kills the program with SIGBUS.
 	Moving or deleting it only stops recording. It is reopened briefly for each
-	chunk, so one thread should not close descriptors that it does not own
-	while another makes CUDA calls. On a file system that cannot map files,
-	every record is a separate write, which slows the program.
+	chunk, so one thread should not close descriptors that it does not own while
+	another makes CUDA calls. On a file system that cannot map files, every
+	record is a separate write, which slows the program.
 
 *Stacks*
 	They hold at most 128 frames, and may end at code with no unwind tables.
@@ -133,9 +136,9 @@ of SLURM_JOB_ID, PBS_JOBID, LSB_JOBID, PMIX_NAMESPACE and TORCHELASTIC_RUN_ID.
 
 # FILES
 
-A trace is created with mode 0600. It holds the command line, paths, host name
-and CUDA's own variables, and once sealed the source lines of its calls, but
-none of the program's data.
+A trace is created with mode 0600. It holds the command line, paths, host
+name and CUDA's own variables, and once sealed the source lines of its
+calls, but none of the program's data.
 
 # EXAMPLES
 
