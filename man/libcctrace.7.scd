@@ -100,6 +100,11 @@ TORCHELASTIC_RUN_ID.
 	profiler get no GPU events; to use them, run without cctrace or with
 	CCTRACE_CUPTI=off. Under Nsight or cuda-gdb it is cctrace that goes without.
 
+*An old CUPTI*
+	A program that loads its own CUPTI only after CUDA has started gets the one
+	that the library chose, if the release is the same. Should it need a newer
+	one, set CCTRACE_CUPTI to that.
+
 *AddressSanitizer*
 	A program built with it refuses to start with a preload. Set the two
 	injection variables instead.

@@ -93,7 +93,10 @@ static void leave(enum call_id id, const struct arguments *arguments, cudaError_
         return result;                                                                           \
     }
 #define WRAP_VERSIONS(...) WRAP_VERSION(12, __VA_ARGS__) WRAP_VERSION(13, __VA_ARGS__)
-#define WRAP(symbol, call, ...) WRAP_VERSIONS(symbol, CALL_##call, false, __VA_ARGS__)
+#define WRAP(symbol, call, ...)                                                                  \
+    WRAP_VERSIONS(symbol, CALL_##call, false, __VA_ARGS__)                                       \
+    _Static_assert(__builtin_types_compatible_p(__typeof__(call), __typeof__(wrap_13_##symbol)), \
+                   "the parameters of " #symbol " are not cudart's");
 #define WRAP_TWINS(symbol, suffix, call, ...) \
     WRAP(symbol, call, __VA_ARGS__)           \
     WRAP_VERSIONS(symbol##_##suffix, CALL_##call, true, __VA_ARGS__)

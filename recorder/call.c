@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "recorder/clock.h"
+#include "recorder/ranges.h"
 #include "recorder/stacks.h"
 
 // Queries further apart than this have host work between them, and keep their own records.
@@ -41,8 +42,10 @@ static void begin(struct thread *thread, enum call_layer layer, enum call_id id)
     thread->outermost = layer;
     thread->record = NULL;
     thread->stall_end_ns = 0;
-    if (session.follows_profiler && type->role == ROLE_PROFILER_START)
+    if (session.follows_profiler && type->role == ROLE_PROFILER_START) {
         session.paused = false;
+        ranges_record_held();
+    }
     thread->recorded = !session.paused || (type->traits & TRAIT_SETUP);
     thread->draft = (struct trace_call){.call = id, .amount = role_is_query(type->role)};
     if (!thread->recorded)

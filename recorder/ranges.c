@@ -29,32 +29,37 @@ static void write_range(enum trace_kind kind, struct trace_range record, const c
     thread_record(kind, &record, sizeof record, NULL);
 }
 
-// A range that closes before the trace begins holds no CUDA work, and is forgotten.
-static void forget(const struct trace_range *end, const char *domain)
+static bool is_holding(void)
+{
+    return session.state == SESSION_IDLE || session.paused;
+}
+
+// A range that opens and closes while nothing is recorded holds no recorded work.
+static bool forget(const struct trace_range *end, const char *domain)
 {
     for (size_t i = held_count; i-- > 0;) {
         const struct trace_range *begin = &held[i].record;
         if (begin->range == end->range &&
             (end->range || (begin->thread == end->thread && held[i].domain == domain))) {
             memmove(&held[i], &held[i + 1], (--held_count - i) * sizeof *held);
-            return;
+            return true;
         }
     }
+    return false;
 }
 
+// False if the record is to be written after all, as is the end of a range that was.
 static bool hold(enum trace_kind kind, const struct trace_range *record, const char *domain,
                  const char *name)
 {
     pthread_mutex_lock(&held_lock);
-    bool idle = session.state == SESSION_IDLE;
-    if (idle && kind == TRACE_RANGE_END) {
-        forget(record, domain);
-    } else if (idle && held_count < MOST_HELD) {
+    bool taken = is_holding() && (kind == TRACE_RANGE_BEGIN || forget(record, domain));
+    if (taken && kind == TRACE_RANGE_BEGIN && held_count < MOST_HELD) {
         held[held_count] = (struct held_range){*record, domain};
         snprintf(held[held_count++].name, LONGEST_HELD_NAME, "%s", name);
     }
     pthread_mutex_unlock(&held_lock);
-    return idle;
+    return taken;
 }
 
 static void note(enum trace_kind kind, const char *domain, uint64_t range, const char *name)
@@ -64,9 +69,7 @@ static void note(enum trace_kind kind, const char *domain, uint64_t range, const
         return;
     struct trace_range record = {
         .thread = thread->identity.thread, .time_ns = clock_now(), .range = range};
-    if (session.state == SESSION_IDLE && hold(kind, &record, domain, name))
-        return;
-    if (!session_is_recording() || session.paused)
+    if ((is_holding() && hold(kind, &record, domain, name)) || !session_is_recording())
         return;
     if (!thread->in_call)
         thread_mark_time(thread, record.time_ns);
@@ -85,6 +88,8 @@ void ranges_end(const char *domain, uint64_t range)
 
 void ranges_record_held(void)
 {
+    if (is_holding())
+        return;
     pthread_mutex_lock(&held_lock);
     for (size_t i = 0; i < held_count; i++)
         write_range(TRACE_RANGE_BEGIN, held[i].record, held[i].domain, held[i].name);

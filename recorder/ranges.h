@@ -1,4 +1,5 @@
-// NVTX ranges. Those opened before the trace begins are held in memory until it does.
+// NVTX ranges. Those opened before the trace begins, or while it is paused, are held in memory
+// until it goes on.
 #pragma once
 
 #include <stdint.h>

@@ -3,13 +3,14 @@
 import re
 
 import pytest
-import standin
 from conftest import ROOT
 from hazards import (
+    CUPTI_VERSIONS,
     LAUNCH,
     SHARED_AND_STATIC,
     assert_complete,
     assert_sound,
+    cupti_path,
     hazard,
     launches,
 )
@@ -20,15 +21,6 @@ UPLOAD, DOWNLOAD, FILL = 1, 2, 6
 PAGEABLE, PINNED, DEVICE = 1, 2, 3
 BLOCKING, NON_BLOCKING, LEGACY_STREAM = 1, 2, 3
 NOT_READY = 600
-
-CUPTI_VERSIONS = {"12.1": range(18, 19), "12.9": range(27, 29), "13": range(130000, 140000)}
-
-
-def cupti_path(release):
-    path = standin.FOLDER / ("libcupti.so.13" if release == "13" else f"libcupti-{release}.so")
-    if not path.exists():
-        pytest.skip(f"the build folder has no CUPTI {release} headers; scripts/test fetches them")
-    return path
 
 
 def values(records, *fields):

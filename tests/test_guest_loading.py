@@ -1,17 +1,21 @@
 """What the library exports and links, plugins, and constructors that run before its own."""
 
 import subprocess
+from pathlib import Path
 
 import pytest
 import standin
 from conftest import ROOT
 from hazards import (
+    CUPTI_VERSIONS,
     FOLDER,
     HOST,
     SHARED_AND_STATIC,
     assert_complete,
     assert_sound,
     compare,
+    cupti_path,
+    hazard,
     launches,
 )
 
@@ -20,13 +24,16 @@ def listed(name):
     return (ROOT / "tests/hazards" / name).read_text().split()
 
 
+def exports(library):
+    table = subprocess.check_output(["nm", "-D", "--defined-only", library], text=True)
+    return {name for _, kind, name in map(str.split, table.splitlines()) if kind != "A"}
+
+
 def test_exports_are_the_listed_ones():
-    table = subprocess.check_output(["nm", "-D", "--defined-only", standin.LIBRARY], text=True)
-    symbols = {name for _, kind, name in map(str.split, table.splitlines()) if kind != "A"}
     wrappers = {
         f"{name}@libcudart.so.{major}" for name in listed("wrappers.txt") for major in (12, 13)
     }
-    assert symbols == wrappers | set(listed("entries.txt"))
+    assert exports(standin.LIBRARY) == wrappers | set(listed("entries.txt"))
 
 
 def test_links_only_the_listed_libraries():
@@ -94,3 +101,42 @@ def test_process_is_not_taken_from_another_tool(tmp_path, runtime):
     assert_sound(outcome.trace)
     assert f"another tool ({other})" in outcome.trace.facts["cupti-problem"]
     assert len(launches(outcome.trace)) == (0 if runtime else 3)
+
+
+def test_the_real_runtime_has_every_wrapped_function():
+    (runtime,) = {path.resolve() for path in Path(standin.toolkit()).glob("lib*/libcudart.so.13")}
+    assert {f"{name}@@libcudart.so.13" for name in listed("wrappers.txt")} <= exports(runtime)
+
+
+def place(folder, library, name):
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / name).symlink_to(library)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("where", "variables", "release"),
+    [
+        ("nvidia/cuda_cupti/lib", {}, "12.1"),
+        ("nvidia/cuda_runtime/lib", {}, "12.1"),
+        ("home/lib64", {"CUDA_HOME": "../home"}, "13"),
+        ("home/lib64", {"CUDA_HOME": "../home", "STANDIN_DRIVER_12": 1}, "12.1"),
+        ("home/extras/CUPTI/lib64", {"CUDA_PATH": "../home", "STANDIN_DRIVER_12": 1}, "12.1"),
+    ],
+    ids=["wheel", "beside cudart", "newest first", "old driver", "old toolkit layout"],
+)
+def test_cupti_is_found_to_suit_the_program_and_the_driver(tmp_path, where, variables, release):
+    """CUPTI 13 is on the loader's path throughout, and 12.1 is only `where` says."""
+    place(tmp_path / where, cupti_path("12.1"), "libcupti.so.12")
+    runtime = "libcudart.so.12"
+    wheel = place(tmp_path / "nvidia/cuda_runtime/lib", standin.FOLDER / runtime, runtime)
+    paths = f"{wheel}:{standin.FOLDER}"
+    trace = hazard(tmp_path, "work", 3, runtime="-12", LD_LIBRARY_PATH=paths, **variables).trace
+    assert_complete(trace, 3)
+    assert int(trace.facts["cupti"]) in CUPTI_VERSIONS[release]
+
+
+def test_copy_of_cupti_that_the_program_has_loaded_is_the_one_used(tmp_path):
+    trace = hazard(tmp_path, "work", 3, runtime="-12", preload=[cupti_path("12.9")]).trace
+    assert_complete(trace, 3)
+    assert int(trace.facts["cupti"]) in CUPTI_VERSIONS["12.9"]

@@ -39,3 +39,8 @@ def test_misuse_is_harmless(tmp_path):
 
 def test_only_open_ranges_are_held_until_cuda_starts(tmp_path):
     assert names(hazard(tmp_path, "nvtx_alone", "then CUDA").trace) == ["outer", None]
+
+
+def test_ranges_around_a_profiler_window_are_kept_whole(tmp_path):
+    trace = hazard(tmp_path, "nvtx_across_profiler_window", CCTRACE_CAPTURE="profiler").trace
+    assert names(trace) == ["whole run", "wanted", None, None]

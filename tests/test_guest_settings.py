@@ -104,6 +104,15 @@ def test_analyzer_runs_untraced_and_keeps_off_stdout(tmp_path, installed):
     assert (done.stdout, done.stderr) == ("", f"finish {tmp_path}/t.cct\n")
 
 
+def test_without_an_unwinder_calls_are_kept_and_the_cause_is_told(tmp_path, installed):
+    (tmp_path / "prefix/lib/cctrace").mkdir()
+    (tmp_path / "prefix/lib/cctrace/libcctrace-unwind.so").touch()
+    installed("true")
+    trace = standin.only_trace(tmp_path)
+    assert "install libunwind8" in trace.facts["stack-problem"]
+    assert [call.stack for call in launches(trace)] == [0, 0, 0]
+
+
 def test_report_to_a_file(tmp_path, installed):
     done = installed('echo "$@" >&2', "chdir", CCTRACE_REPORT="%e.txt")
     assert done.stderr == f"finish {tmp_path}/t.cct --output {tmp_path}/hazards.txt\n"

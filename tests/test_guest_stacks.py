@@ -16,7 +16,6 @@ from hazards import (
     skip_if_sanitized,
 )
 
-
 MOST_FRAMES = 128
 
 

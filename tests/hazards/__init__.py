@@ -16,6 +16,8 @@ FAULTS = [FOLDER / "libfaults.so"]
 LAUNCH = {"": "cudaLaunchKernel", "-12": "cudaLaunchKernel", "-static": "cuLaunchKernel"}
 SHARED_AND_STATIC = pytest.mark.parametrize("runtime", ["", "-static"], ids=["shared", "static"])
 
+CUPTI_VERSIONS = {"12.1": range(18, 19), "12.9": range(27, 29), "13": range(130000, 140000)}
+
 # Files in which scenarios tell tests what only the running program knows.
 NOTES = {"memory", "polls", "stacks"}
 
@@ -53,7 +55,7 @@ def compare(tmp_path, *command, status=0, preload=(), census=False, **variables)
     """Asserts the same status, output and files, apart from the tracer's own lines and traces."""
     runs = []
     if standin.sanitizers():  # which wrap dlopen, and so defeat the program's RUNPATH
-        variables["LD_LIBRARY_PATH"] = f"{standin.FOLDER}:{FOLDER}"
+        variables.setdefault("LD_LIBRARY_PATH", f"{standin.FOLDER}:{FOLDER}")
     for traced in (False, True):
         folder = tmp_path / ("traced" if traced else "bare")
         folder.mkdir(exist_ok=True)
@@ -92,6 +94,13 @@ def assert_complete(trace, count):
     made = Counter((call.correlation, call.stream) for call in launches(trace))
     assert (made.total(), len(made)) == (count, count)
     assert made == Counter((kernel.correlation, kernel.stream) for kernel in trace["kernel"])
+
+
+def cupti_path(release):
+    path = standin.FOLDER / ("libcupti.so.13" if release == "13" else f"libcupti-{release}.so")
+    if not path.exists():
+        pytest.skip(f"the build folder has no CUPTI {release} headers; scripts/test fetches them")
+    return path
 
 
 def skip_if_sanitized(reason):

@@ -1,4 +1,5 @@
 // NVTX as applications use it: through its real headers, which load the tool themselves.
+#include <cuda_profiler_api.h>
 #include <nvtx3/nvToolsExt.h>
 
 #include "tests/hazards/hazards.h"
@@ -54,6 +55,21 @@ SCENARIO(nvtx_misuse)
     nvtxRangeEnd(12345);
     nvtxMarkA("mark");
     nvtxRangePushA("sound");
+}
+
+SCENARIO(nvtx_across_profiler_window)
+{
+    nvtxRangePushA("whole run");
+    work(1);
+    for (int step = 0; step < 3; step++) {
+        nvtxRangePushA(step == 1 ? "wanted" : "unwanted");
+        if (step == 1)
+            cudaProfilerStart();
+        work(1);
+        cudaProfilerStop();
+        nvtxRangePop();
+    }
+    nvtxRangePop();
 }
 
 // With an argument, CUDA starts inside the outer range after all.

@@ -41,7 +41,9 @@ def toolkit():
 
 def environment(traced=False, **variables):
     """A value of None removes a variable. No analyzer runs at exit unless CCTRACE_REPORT is set."""
-    foreign = re.compile(r"CCTRACE_|CUDA_|NVTX_|STANDIN_|SLURM_|OMPI_|PMIX?_|RANK$|LD_PRELOAD$")
+    foreign = re.compile(
+        r"CCTRACE_|CONDA_|CUDA_|NVTX_|STANDIN_|SLURM_|OMPI_|PMIX?_|RANK$|LD_PRELOAD$"
+    )
     result = {name: value for name, value in os.environ.items() if not foreign.match(name)}
     result["LD_LIBRARY_PATH"] = str(FOLDER)
     # The library frees nothing at exit, on purpose.

@@ -100,7 +100,7 @@ CUresult cuInit(unsigned flags)
 
 CUresult cuDriverGetVersion(int *version)
 {
-    *version = CUDA_VERSION;
+    *version = getenv("STANDIN_DRIVER_12") ? 12090 : CUDA_VERSION;
     return CUDA_SUCCESS;
 }
 
