@@ -27,7 +27,7 @@ enum {
 };
 
 struct cupti_api {
-#define X(name) __typeof__(&cupti##name) name;
+#define X(name) __typeof__ (&cupti##name)(name);
     CUPTI_FUNCTIONS(X)
 #undef X
     uint32_t version;

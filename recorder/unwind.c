@@ -39,7 +39,7 @@ enum {
 };
 
 static struct {
-#define X(field, name) __typeof__(&(name)) field;
+#define X(field, name) __typeof__ (&(name))(field);
     FUNCTIONS(X)
 #undef X
     unw_addr_space_t *space;

@@ -191,13 +191,15 @@ uint64_t stream_submit(CUstream stream, uint64_t duration, struct gpu_work *work
 
 CUresult stream_begin_capture(CUstream stream)
 {
-    stream->capturing = capture_open = true;
+    stream->capturing = true;
+    capture_open = true;
     return CUDA_SUCCESS;
 }
 
 CUresult stream_end_capture(CUstream stream)
 {
-    stream->capturing = capture_open = false;
+    stream->capturing = false;
+    capture_open = false;
     return atomic_exchange(&capture_broken, false) ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
                                                    : CUDA_SUCCESS;
 }

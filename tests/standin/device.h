@@ -20,7 +20,7 @@ CUresult device_retain(CUcontext *context);
 CUresult device_reset(void);
 CUresult device_synchronize(void);
 
-CUresult stream_create(CUstream *stream, unsigned flags, int priority);
+CUresult stream_create(CUstream *result, unsigned flags, int priority);
 CUresult stream_destroy(CUstream stream);
 // Returns when the work would end, having filled in its times; 0 if it was only captured.
 uint64_t stream_submit(CUstream stream, uint64_t duration, struct gpu_work *work);
