@@ -1,4 +1,5 @@
-// Totals of what a program did in the analysed time. A summary points into its model.
+// Totals of what a program did: in the whole run, unless a scope was asked for.
+// A summary points into its model.
 #pragma once
 
 #include "analyzer/model/model.h"
@@ -38,8 +39,15 @@ struct stream_total {
 
 struct summary {
     const struct model *model;
+    int64_t span_ns; // the scope, else from the first GPU work to the last
     GArray *calls, *kernels, *copies, *streams; // of the totals above, longest first
 };
 
 struct summary *summary_new(const struct model *model);
 void summary_free(struct summary *summary);
+
+// Whether a view of the whole trace, which keeps start-up unless given a scope, has this interval.
+static inline bool summary_covers(const struct model *model, int64_t start, int64_t end)
+{
+    return !model->explicit_scope || model_in_scope(model, start, MAX(end, start + 1)) > 0;
+}

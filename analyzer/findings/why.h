@@ -11,13 +11,15 @@ enum link_kind {
 
 struct link {
     enum link_kind kind;
-    const struct call *call; // for host code: the call that it followed, or NULL
+    const struct call *call; // for host code: the call that it led up to
     int64_t start, end;
-    uint32_t calls_between; // in host code
+    uint32_t passed; // calls made in host code; for work, those queued between it and the next link
 };
 
-enum {
-    WHY_MAX_LINKS = 12
+enum chain_end {
+    CHAIN_COMPLETE,
+    CHAIN_REPEATS, // its last link is like an earlier one, as in a loop
+    CHAIN_GOES_ON,
 };
 
 struct why {
@@ -26,7 +28,7 @@ struct why {
     uint64_t number, matches;          // its place among those that match, from 1
     uint64_t by_reason[REASON_LIMIT];  // of all that match
     GArray *links;                     // of struct link, from the operation back in time
-    uint64_t further_links;            // beyond WHY_MAX_LINKS
+    enum chain_end end;
 };
 
 // The pattern is part of a kernel's name (or "upload", "download", "memset"), in any letter case,

@@ -3,6 +3,7 @@
 const struct output_format output_formats[] = {
     {"text", ".txt", "for a terminal", false, write_text_report},
     {"json", ".json", "for scripts", false, write_json_report},
+    {"sarif", ".sarif", "for code scanning", false, write_sarif_report},
     {NULL},
 };
 

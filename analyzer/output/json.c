@@ -16,7 +16,7 @@ json_t *json_of_each(const GArray *array, json_t *(*convert)(const void *element
     return list;
 }
 
-static json_t *json_of_strings(const GPtrArray *strings)
+json_t *json_of_strings(const GPtrArray *strings)
 {
     json_t *list = json_array();
     for (guint i = 0; i < strings->len; i++)
@@ -62,7 +62,7 @@ static json_t *of_related(const void *element)
                           {"count", json_integer(related->count)});
 }
 
-static json_t *of_range(const struct saving *saving)
+json_t *json_of_range(const struct saving *saving)
 {
     return json_pack("[II]", (json_int_t)saving->low, (json_int_t)saving->high);
 }
@@ -90,7 +90,7 @@ json_t *json_of_finding(const struct finding *finding, bool with_stack)
         {"count", json_integer(finding->count)}, {"blocked_ns", json_integer(finding->blocked_ns)},
         {"cpu_ns", json_integer(finding->cpu_ns)},
         {"saving_ns", finding->priced ? json_integer(finding->saving.likely) : json_null()},
-        {"saving_range_ns", finding->priced ? of_range(&finding->saving) : json_null()},
+        {"saving_range_ns", finding->priced ? json_of_range(&finding->saving) : json_null()},
         {"together_with", json_of_each(finding->together_with, of_id)},
         {"after", json_of_each(finding->after, of_id)},
         {"evidence", json_of_strings(finding->evidence)}, {"fix", escape_json(finding->fix)},
@@ -108,7 +108,7 @@ static json_t *of_step(const void *element)
     const struct plan_step *step = element;
     return json_object_of({"findings", json_of_each(step->findings, of_id)},
                           {"saving_ns", json_integer(step->saving.likely)},
-                          {"saving_range_ns", of_range(&step->saving)});
+                          {"saving_range_ns", json_of_range(&step->saving)});
 }
 
 static json_t *of_part(const void *element)

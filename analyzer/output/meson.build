@@ -1,1 +1,4 @@
-analyzer_sources += files('escape.c', 'formats.c', 'json.c', 'page.c', 'text.c', 'wording.c')
+analyzer_sources += files(
+  'diff.c', 'escape.c', 'formats.c', 'json.c', 'page.c', 'sarif.c', 'summary.c', 'text.c', 'why.c',
+  'wording.c',
+)

@@ -1,6 +1,7 @@
 #include "analyzer/output/page.h"
 
 #include "analyzer/output/escape.h"
+#include "analyzer/output/wording.h"
 
 enum {
     GAP = 2, // between columns
@@ -145,6 +146,30 @@ void page_source(struct page *page, int indent, uint32_t line, const char *sourc
     page_begin(page, indent, indent + (int)strlen(gutter) + 5);
     page_at(page, indent, STYLE_FAINT, gutter);
     page_words(page, STYLE_PLAIN, " %s", source + strspn(source, " "));
+    page_end(page);
+}
+
+void page_labelled(struct page *page, int indent, const char *label, const char *text)
+{
+    if (!text)
+        return;
+    page_begin(page, indent, indent + GAP);
+    page_words(page, STYLE_STRONG, "%s:", label);
+    page_words(page, STYLE_PLAIN, " %s", text);
+    page_end(page);
+}
+
+void page_finding_title(struct page *page, int indent, const struct finding *finding,
+                        const char *figure)
+{
+    bool is_warning = finding->severity == SEVERITY_WARNING;
+    page_begin(page, indent, indent + 3);
+    page_words(page, is_warning ? STYLE_WARNING : STYLE_NOTE, "%d. %s:", finding->id,
+               severity_name(finding->severity));
+    page_words(page, STYLE_STRONG, " %s", finding->title);
+    page_words(page, STYLE_FAINT, " [%s]", cause_types[finding->cause].name);
+    if (figure)
+        page_flush_right(page, is_warning ? STYLE_GAIN : STYLE_PLAIN, figure);
     page_end(page);
 }
 

@@ -44,6 +44,11 @@ void page_paragraph(struct page *page, int indent, enum style style, const char 
 void page_section(struct page *page, const char *title);
 // A line of source behind its number. Nothing if `source` is NULL.
 void page_source(struct page *page, int indent, uint32_t line, const char *source);
+// "label: text". Nothing if `text` is NULL.
+void page_labelled(struct page *page, int indent, const char *label, const char *text);
+// With any figure against the right edge.
+void page_finding_title(struct page *page, int indent, const struct finding *finding,
+                        const char *figure);
 
 // Columns as wide as their cells. The last takes what room is left, and wraps.
 struct table {

@@ -16,20 +16,10 @@ static void write_sentences(struct page *page, int indent, const GPtrArray *sent
         page_paragraph(page, indent, STYLE_PLAIN, "%s", (const char *)sentences->pdata[i]);
 }
 
-static void write_labelled(struct page *page, int indent, const char *label, const char *text)
-{
-    if (!text)
-        return;
-    page_begin(page, indent, indent + INDENT);
-    page_words(page, STYLE_STRONG, "%s:", label);
-    page_words(page, STYLE_PLAIN, " %s", text);
-    page_end(page);
-}
-
 static void write_caveats(struct page *page, const struct report *report)
 {
     for (guint i = 0; i < report->caveats->len; i++)
-        write_labelled(page, 0, "caveat", report->caveats->pdata[i]);
+        page_labelled(page, 0, "caveat", report->caveats->pdata[i]);
 }
 
 static void write_opening(struct page *page, const struct report *report)
@@ -44,7 +34,7 @@ static void write_opening(struct page *page, const struct report *report)
     if (report->verdict->len)
         page_end(page);
     write_sentences(page, 0, report->verdict);
-    write_labelled(page, 0, "no predictions", report->withheld);
+    page_labelled(page, 0, "no predictions", report->withheld);
 }
 
 // The fixed side stops where the fixed program would have ended.
@@ -130,14 +120,7 @@ static void write_finding(struct page *page, const struct report *report,
     g_autofree char *saving = phrase_saving(report, finding), *range = phrase_range(finding),
                     *spread = phrase_spread(report, finding), *fix = phrase_fix(finding);
     page_end(page);
-    page_begin(page, 0, BODY);
-    page_words(page, is_warning ? STYLE_WARNING : STYLE_NOTE, "%d. %s:", finding->id,
-               severity_name(finding->severity));
-    page_words(page, STYLE_STRONG, " %s", finding->title);
-    page_words(page, STYLE_FAINT, " [%s]", cause_types[finding->cause].name);
-    if (saving)
-        page_flush_right(page, is_warning ? STYLE_GAIN : STYLE_PLAIN, saving);
-    page_end(page);
+    page_finding_title(page, 0, finding, saving);
     write_places(page, finding);
 
     g_autoptr(GPtrArray) sentences = g_ptr_array_new();
@@ -153,8 +136,8 @@ static void write_finding(struct page *page, const struct report *report,
         g_autofree char *paragraph = g_strjoinv(" ", (char **)sentences->pdata);
         page_paragraph(page, BODY, STYLE_PLAIN, "%s", paragraph);
     }
-    write_labelled(page, BODY, "fix", fix);
-    write_labelled(page, BODY, "assumes", finding->assumes);
+    page_labelled(page, BODY, "fix", fix);
+    page_labelled(page, BODY, "assumes", finding->assumes);
     if (page->options->stacks)
         write_stack(page, finding->stack);
 }
@@ -199,7 +182,7 @@ static void write_next_steps(struct page *page, const struct report *report)
         g_autofree char *text =
             g_strdup_printf("%s need%s no rebuild.%s", ids, now->len == 1 ? "s" : "",
                             cures->len ? " To measure the effect:" : "");
-        write_labelled(page, 0, "what you can do now", text);
+        page_labelled(page, 0, "what you can do now", text);
     }
     if (cures->len) {
         g_ptr_array_add(cures, NULL);
@@ -213,7 +196,7 @@ static void write_next_steps(struct page *page, const struct report *report)
         g_autofree char *ids = phrase_ids(author);
         g_autofree char *text =
             g_strdup_printf("%s need%s a change to the program.", ids, author->len == 1 ? "s" : "");
-        write_labelled(page, 0, "what to send to the author", text);
+        page_labelled(page, 0, "what to send to the author", text);
     }
 }
 
