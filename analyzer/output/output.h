@@ -15,7 +15,7 @@ struct output_options {
 struct output_format {
     const char *name, *extension; // "html", ".html"
     const char *description;
-    bool needs_analysis; // of one trace; the others take any report, and NULL for the analysis
+    bool needs_analysis; // of one trace; the others also take a job's report, with NULL for it
     void (*write)(FILE *out, const struct report *report, const struct analysis *analysis,
                   const struct output_options *options);
 };

@@ -2,12 +2,14 @@
 #include "analyzer/model/units.h"
 #include "analyzer/output/formats.h"
 #include "analyzer/output/page.h"
+#include "analyzer/output/times.h"
 #include "analyzer/output/wording.h"
 
 enum {
     INDENT = 2,
     BODY = 3, // of a finding
     PICTURE_GAP = 4,
+    TIME_TEXT_COLUMN = 16,
 };
 
 static void write_sentences(struct page *page, int indent, const GPtrArray *sentences)
@@ -187,8 +189,7 @@ static void write_next_steps(struct page *page, const struct report *report)
     if (cures->len) {
         g_ptr_array_add(cures, NULL);
         g_autofree char *list = g_strjoinv(",", (char **)cures->pdata);
-        g_autofree char *command = g_strdup_printf("cctrace run --try %s -- %s", list,
-                                                   report->command ? report->command : "PROGRAM");
+        g_autofree char *command = phrase_trial(report, list);
         page_at(page, INDENT, STYLE_PLAIN, command);
         page_end(page);
     }
@@ -200,52 +201,26 @@ static void write_next_steps(struct page *page, const struct report *report)
     }
 }
 
-static void add_heading(struct table *table, const char *title, const GArray *rows)
-{
-    if (rows->len)
-        table_add(table, CELLS("", "", title));
-}
-
-static void add_time(struct table *table, const struct report *report, int64_t ns, char *owned_text)
-{
-    table_add(table, CELLS(DURATION(ns), report ? SHARE(ns, report->elapsed_ns) : "", owned_text));
-    g_free(owned_text);
-}
-
-// Kernels and delays run side by side, so a share of the elapsed time would mislead.
+// Only the first list has shares: what the others count can run side by side.
 static void write_times(struct page *page, const struct report *report)
 {
-    struct table table = table_new(">><", NULL);
-    for (guint i = 0; i < report->parts->len; i++) {
-        const struct time_part *part = &g_array_index(report->parts, struct time_part, i);
-        if (part->ns)
-            add_time(&table, report, part->ns, g_strdup(part->name));
+    bool first = true;
+    for (const struct time_list *list = time_lists; list->title; list++) {
+        g_autoptr(GArray) rows = time_rows(list, report);
+        if (!rows->len)
+            continue;
+        if (first)
+            page_end(page);
+        first = false;
+        page_paragraph(page, 0, STYLE_STRONG, "%s", list->title);
+        for (guint i = 0; i < rows->len; i++) {
+            const struct time_row *row = &g_array_index(rows, struct time_row, i);
+            page_begin(page, 0, TIME_TEXT_COLUMN);
+            page_words(page, STYLE_PLAIN, "%8s %5s  %s", DURATION(row->ns),
+                       list == time_lists ? SHARE(row->ns, report->elapsed_ns) : "", row->text);
+            page_end(page);
+        }
     }
-    add_heading(&table, "top kernels:", report->top_kernels);
-    for (guint i = 0; i < report->top_kernels->len; i++) {
-        const struct kernel_time *kernel =
-            &g_array_index(report->top_kernels, struct kernel_time, i);
-        add_time(&table, NULL, kernel->ns,
-                 g_strdup_printf("  %s (%s run%s)", kernel->name, COUNT(kernel->count),
-                                 PLURAL(kernel->count)));
-    }
-    add_heading(&table, "longest host gaps, with the GPU idle:", report->host_gaps);
-    for (guint i = 0; i < report->host_gaps->len; i++) {
-        const struct host_gap *gap = &g_array_index(report->host_gaps, struct host_gap, i);
-        add_time(&table, NULL, gap->ns,
-                 g_strdup_printf("  from %s to %s (%s time%s)", gap->after.description,
-                                 gap->before.description, COUNT(gap->count), PLURAL(gap->count)));
-    }
-    add_heading(&table, "delays of issued work, summed over operations:", report->delays);
-    for (guint i = 0; i < report->delays->len; i++) {
-        const struct time_part *delay = &g_array_index(report->delays, struct time_part, i);
-        add_time(&table, NULL, delay->ns, g_strconcat("  ", delay->name, NULL));
-    }
-    g_autofree char *title =
-        g_strdup_printf("where the time went (%s)", DURATION(report->elapsed_ns));
-    if (table.cells->len)
-        page_section(page, title);
-    page_table(page, INDENT, &table);
 }
 
 static void write_trace_line(struct page *page, const struct report *report)

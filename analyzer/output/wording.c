@@ -157,6 +157,12 @@ char *phrase_fix(const struct finding *finding)
                            finding->needs_rebuild ? "Needs a rebuild." : "No rebuild.");
 }
 
+char *phrase_trial(const struct report *report, const char *cures)
+{
+    return g_strdup_printf("cctrace run --try %s -- %s", cures,
+                           report->command ? report->command : "PROGRAM");
+}
+
 char *phrase_explanation(const struct report *report, const struct finding *finding)
 {
     GString *text = g_string_new(NULL);

@@ -22,5 +22,6 @@ char *phrase_spread(const struct report *report, const struct finding *finding);
 char *phrase_context(const struct finding *finding); // "in thrust::reduce, NVTX range "step""
 
 char *phrase_fix(const struct finding *finding); // with whether it needs a rebuild
+char *phrase_trial(const struct report *report, const char *cures); // the command that tries them
 // The finding's evidence, range, spread, fix and assumption as one paragraph.
 char *phrase_explanation(const struct report *report, const struct finding *finding);
