@@ -9,6 +9,7 @@
 #include "cupti/api.h"
 #include "cupti/buffers.h"
 #include "cupti/callbacks.h"
+#include "cupti/cures.h"
 #include "cupti/driver.h"
 #include "cupti/links.h"
 #include "cupti/locate.h"
@@ -97,7 +98,11 @@ static bool load(void)
 static void start(bool late)
 {
     // Subscribing comes first: if another tool holds CUPTI, none of its settings may be touched.
-    if (!load() || !callbacks_subscribe())
+    if (!load() || !callbacks_subscribe()) {
+        cures_enable(NULL);
+        return;
+    }
+    if (!session_is_recording())
         return;
     cupti.SetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
     if (!cupti_check(cupti.GetVersion(&cupti.version), "tell its version") ||
@@ -118,7 +123,10 @@ static void start(bool late)
 
 void cupti_attach(bool late)
 {
-    if (atomic_exchange(&attempted, true) || !session_open())
+    if (atomic_exchange(&attempted, true))
+        return;
+    bool curing = cures_prepare(late);
+    if (!session_open() && !curing)
         return;
     facts_record_cuda_variables();
     if (late)

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "cupti/activity.h"
+#include "cupti/cures.h"
 #include "cupti/decoders.h"
 #include "recorder/call.h"
 #include "recorder/facts.h"
@@ -109,6 +110,9 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpt
         else
             leave(decoder, data);
     }
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API &&
+        ((const CUpti_CallbackData *)payload)->callbackSite == CUPTI_API_EXIT)
+        cures_after_call(id, payload);
     errno = saved_errno;
 }
 
@@ -126,6 +130,9 @@ bool callbacks_subscribe(void)
     CUpti_SubscriberHandle subscriber;
     if (!cupti_check(cupti.Subscribe(&subscriber, on_callback, NULL), "start"))
         return false;
+    cures_enable(subscriber);
+    if (!session_is_recording())
+        return true;
     for (size_t i = 0; i < decoder_count; i++) {
         enable(subscriber, &decoders[i], decoders[i].id);
         enable(subscriber, &decoders[i], decoders[i].per_thread_id);
