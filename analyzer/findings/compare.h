@@ -26,3 +26,13 @@ struct comparison {
 
 struct comparison *comparison_new(const struct report *before, const struct report *after);
 void comparison_free(struct comparison *comparison);
+
+enum prediction {
+    PREDICTION_NONE,    // none of the findings has a figure
+    PREDICTION_PARTIAL, // they were not replayed as this set: `likely` is that of a part of it
+    PREDICTION_EXACT
+};
+
+// What a report says that fixing just this set of its findings would save. Nothing is added up.
+enum prediction predict_saving(const struct report *report, GHashTable *fixed,
+                               struct saving *saving);
