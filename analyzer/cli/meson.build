@@ -1,0 +1,16 @@
+cctrace = executable(
+  'cctrace',
+  'main.c', 'verbs.c', 'request.c', 'terminal.c', 'destination.c', 'traces.c', 'installation.c',
+  'launch.c', 'try.c',
+  'check.c', 'diff.c', 'doctor.c', 'explain.c', 'finish.c', 'report.c', 'run.c', 'seal.c',
+  'summary.c', 'why.c',
+  cupti_locate_source,
+  c_args: '-DCCTRACE_LIBDIR="@0@"'.format(get_option('libdir')),
+  dependencies: [analyzer_dep, cuda_headers, cc.find_library('dl')],
+  build_by_default: false,
+)
+
+install_data(
+  'completion.bash', rename: 'cctrace',
+  install_dir: get_option('datadir') / 'bash-completion/completions',
+)

@@ -1,0 +1,208 @@
+#include "analyzer/cli/try.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "analyzer/cli/launch.h"
+#include "analyzer/cli/terminal.h"
+#include "analyzer/cli/traces.h"
+#include "analyzer/findings/compare.h"
+#include "analyzer/model/units.h"
+#include "analyzer/output/escape.h"
+#include "cupti/cures.h"
+
+const struct cure cures[] = {
+    {CURE_BLOCKING_SYNC, "sleep while waiting for the GPU, where CUDA would spin"},
+    {"eager-loading", "load all kernels at start-up", "CUDA_MODULE_LOADING", "EAGER"},
+    {"more-queues", "give streams 32 hardware queues", "CUDA_DEVICE_MAX_CONNECTIONS", "32"},
+    {CURE_KEEP_POOL, "let memory pools keep their memory at each synchronization"},
+    {0},
+};
+
+struct trial {
+    struct outcome outcome;
+    struct study study;
+};
+
+// 0 if there is no such cure.
+static unsigned cure_bit(const char *name)
+{
+    for (const struct cure *cure = cures; name && cure->name; cure++)
+        if (!g_ascii_strcasecmp(cure->name, name))
+            return 1U << (cure - cures);
+    return 0;
+}
+
+bool try_parse_cures(const char *list, unsigned *chosen)
+{
+    g_auto(GStrv) names = g_strsplit_set(list, CURE_SEPARATORS, -1);
+    for (char **name = names; *name; name++) {
+        if (**name && !cure_bit(*name))
+            return false;
+        *chosen |= cure_bit(*name);
+    }
+    return *chosen;
+}
+
+// The variables that apply the chosen cures, on top of those that are already in force.
+static char **cure_settings(unsigned chosen)
+{
+    char **settings = g_new0(char *, 1);
+    const char *in_force = g_getenv(CURE_VARIABLE);
+    unsigned applied = 0;
+    try_parse_cures(in_force ? in_force : "", &applied);
+    g_autoptr(GString) list = g_string_new(NULL);
+    for (const struct cure *cure = cures; cure->name; cure++) {
+        unsigned bit = cure_bit(cure->name);
+        bool in_use =
+            cure->variable ? !g_strcmp0(g_getenv(cure->variable), cure->value) : applied & bit;
+        if (in_use && (chosen & bit))
+            tell("warning: %s is already in force, so both runs will have it", cure->name);
+        if (cure->variable && (chosen & bit))
+            settings = g_environ_setenv(settings, cure->variable, cure->value, true);
+        else if (!cure->variable && ((chosen | applied) & bit))
+            g_string_append_printf(list, "%s%s", list->len ? "," : "", cure->name);
+    }
+    return list->len ? g_environ_setenv(settings, CURE_VARIABLE, list->str, true) : settings;
+}
+
+static char **environment_with(char **settings)
+{
+    char **environment = g_get_environ();
+    for (; *settings; settings++) {
+        g_auto(GStrv) parts = g_strsplit(*settings, "=", 2);
+        environment = g_environ_setenv(environment, parts[0], parts[1], true);
+    }
+    return environment;
+}
+
+// True if the program ran well, and has a report.
+static bool run_trial(struct trial *trial, const struct request *request, const char *library,
+                      char **environment)
+{
+    trial->outcome = launch_traced(request, library, environment);
+    g_autoptr(GPtrArray) traces = g_steal_pointer(&trial->outcome.traces);
+    return traces && study_open(&trial->study, request, (char **)traces->pdata, (int)traces->len) &&
+           !trial->outcome.wait_status && !trial->outcome.interrupted;
+}
+
+static void print_row(const char *label, int64_t without, int64_t with, const char *predicted)
+{
+    g_autofree char *gain =
+        g_strdup_printf("%s%s (%s)", with > without ? "-" : "", DURATION(llabs(without - with)),
+                        SHARE(llabs(without - with), without));
+    fprintf(stderr, "  %-20s %9s %9s %17s%s%s\n", label, DURATION(without), DURATION(with), gain,
+            *predicted ? "   " : "", predicted);
+}
+
+static char *predict_time(const struct report *report, unsigned chosen)
+{
+    g_autoptr(GHashTable) cured = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < report->findings->len; i++) {
+        struct finding *finding = report->findings->pdata[i];
+        if (cure_bit(finding->cure) & chosen)
+            g_hash_table_add(cured, finding);
+    }
+    struct saving saving;
+    if (predict_saving(report, cured, &saving) == PREDICTION_NONE)
+        return g_strdup(report->withheld ? "withheld" : "none");
+    if (saving.low == saving.high)
+        return g_strdup(DURATION(saving.likely));
+    return g_strdup_printf("%s (%s to %s)", DURATION(saving.likely), DURATION(saving.low),
+                           DURATION(saving.high));
+}
+
+// Unlike time on the clock, CPU time does add up over processes.
+static int64_t predict_cpu(const struct study *study, unsigned chosen)
+{
+    int64_t burned = 0;
+    for (guint i = 0; i < study->processes->len; i++) {
+        const struct report *report = study->processes->pdata[i];
+        for (guint j = 0; j < report->findings->len; j++) {
+            const struct finding *finding = report->findings->pdata[j];
+            burned += cure_bit(finding->cure) & chosen ? finding->cpu_ns : 0;
+        }
+    }
+    return burned;
+}
+
+static void print_measurements(const struct trial *without, const struct trial *with,
+                               unsigned chosen)
+{
+    const struct report *before = without->study.report, *after = with->study.report;
+    g_autofree char *time = predict_time(before, chosen);
+    int64_t cpu = predict_cpu(&without->study, chosen);
+    fprintf(stderr, "\n  %-20s %9s %9s %17s   %s\n", "", "without", "with", "measured gain",
+            "predicted gain");
+    print_row("analysed time", before->untraced_ns, after->untraced_ns, time);
+    print_row("whole run, wall time", without->outcome.wall_ns, with->outcome.wall_ns, "");
+    print_row("whole run, CPU time", without->outcome.cpu_ns, with->outcome.cpu_ns,
+              cpu ? DURATION(cpu) : "none");
+    fputs(
+        "\nEach figure is from one traced run. The whole run includes CUDA's start-up, which varies.\n",
+        stderr);
+}
+
+static void append_word(GString *line, const char *prefix, const char *word)
+{
+    g_autofree char *quoted = shell_word(word);
+    g_string_append_printf(line, " %s%s", prefix, quoted);
+}
+
+static void print_how_to_keep(const struct request *request, const char *library, char **settings)
+{
+    g_autoptr(GString) line = g_string_new(NULL);
+    if (g_environ_getenv(settings, CURE_VARIABLE)) {
+        append_word(line, "CUDA_INJECTION64_PATH=", library);
+        append_word(line, "CCTRACE_OUTPUT=", "none");
+    }
+    for (; *settings; settings++)
+        append_word(line, "", *settings);
+    for (char **word = request->operands; *word; word++)
+        append_word(line, "", *word);
+    g_autofree char *text = escape_text(line->str);
+    fprintf(stderr, "To keep this in production, with no tracing:\n %s\n", text);
+}
+
+static void announce(const char *program, bool can_rewind)
+{
+    tell(
+        "running %s twice, first as it is and then with the cures; whatever it does, it does twice",
+        program);
+    struct stat input;
+    if (!can_rewind && !fstat(STDIN_FILENO, &input) && S_ISFIFO(input.st_mode))
+        tell(
+            "warning: standard input is a pipe, so the second run gets only what the first leaves");
+}
+
+int try_cures(const struct request *request, const char *library)
+{
+    off_t input_start = lseek(STDIN_FILENO, 0, SEEK_CUR);
+    announce(request->operands[0], input_start >= 0);
+    g_auto(GStrv) settings = cure_settings(request->cures);
+    g_auto(GStrv) cured = environment_with(settings);
+    g_autofree char *described = g_strjoinv(" ", settings);
+
+    struct trial without = {0}, with = {0}, *last = &without;
+    bool ran_well = run_trial(&without, request, library, environ);
+    if (without.study.report)
+        study_write(&without.study, request, STDERR_FILENO);
+    study_keep_only_reports(&without.study);
+    if (ran_well) {
+        tell("running it again with %s", described);
+        lseek(STDIN_FILENO, input_start, SEEK_SET);
+        ran_well = run_trial(last = &with, request, library, cured);
+    }
+    if (ran_well) {
+        print_measurements(&without, &with, request->cures);
+        print_how_to_keep(request, library, settings);
+    } else {
+        complain("nothing to compare: the run %s the cures %s", last == &with ? "with" : "without",
+                 last->study.report ? "failed or was interrupted" : "has no report");
+    }
+    study_clear(&without.study);
+    study_clear(&with.study);
+    return last->outcome.wait_status;
+}

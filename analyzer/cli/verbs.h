@@ -1,0 +1,34 @@
+// The verbs of cctrace. Each has a file of its name, and a row in verbs.c.
+#pragma once
+
+#include "analyzer/cli/request.h"
+
+enum status {
+    STATUS_OK,
+    STATUS_FAULTS_FOUND,
+    STATUS_ERROR
+};
+
+struct verb {
+    const char *name, *operands, *summary;
+    int (*run)(const struct request *request); // returns the exit status
+    int fewest, most;                          // operands
+    unsigned options;                          // TAKES() of each
+    const char *examples;
+    bool starts_program;
+    bool by_library; // not listed, and goes on when its output cannot be written
+};
+
+// Ends with a row that has no name.
+extern const struct verb verbs[];
+
+int verb_check(const struct request *request);
+int verb_diff(const struct request *request);
+int verb_doctor(const struct request *request);
+int verb_explain(const struct request *request);
+int verb_finish(const struct request *request);
+int verb_report(const struct request *request);
+int verb_run(const struct request *request);
+int verb_seal(const struct request *request);
+int verb_summary(const struct request *request);
+int verb_why(const struct request *request);
