@@ -20,7 +20,7 @@
 
 enum {
     FLUSH_PERIOD_NS = 200000000,
-    FLUSH_PATIENCE_S = 5
+    FLUSH_PATIENCE_S = 3
 };
 
 static const struct activity {
@@ -149,10 +149,13 @@ void cupti_finish(void)
     if (!atomic_exchange(&collecting, false))
         return;
     sem_post(&exiting);
-    struct timespec deadline = clock_after(CLOCK_REALTIME, FLUSH_PATIENCE_S * NS_PER_SECOND);
-    if (pthread_timedjoin_np(collector, NULL, &deadline))
-        facts_record(
-            TRACE_FACT_CUPTI_PROBLEM,
-            "CUPTI did not hand over its last records within %d s of the exit; let the program end outside a signal handler",
-            FLUSH_PATIENCE_S);
+    // A backlog is worth waiting for as long as it shrinks.
+    for (long before = LONG_MAX, now; (now = buffers_lent()) < before; before = now) {
+        struct timespec deadline = clock_after(CLOCK_REALTIME, FLUSH_PATIENCE_S * NS_PER_SECOND);
+        if (!pthread_timedjoin_np(collector, NULL, &deadline))
+            return;
+    }
+    facts_record(
+        TRACE_FACT_CUPTI_PROBLEM,
+        "CUPTI did not hand over its last records at exit; let the program stop its CUDA threads and end outside a signal handler");
 }

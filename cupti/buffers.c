@@ -16,6 +16,12 @@ enum {
 
 // Spares are zeroed on CUPTI's thread, so the program's threads pay for neither that nor faults.
 static uint8_t *_Atomic spares[MOST_SPARES];
+static atomic_long lent;
+
+long buffers_lent(void)
+{
+    return lent;
+}
 
 // Refusing a buffer can crash CUPTI before 12.9, so one is always supplied.
 static void CUPTIAPI supply(uint8_t **buffer, size_t *size, size_t *most_records)
@@ -29,6 +35,7 @@ static void CUPTIAPI supply(uint8_t **buffer, size_t *size, size_t *most_records
         *buffer = calloc(1, BUFFER_SIZE);
     *size = *buffer ? BUFFER_SIZE : 0;
     *most_records = 0;
+    lent += *buffer != NULL;
     errno = saved_errno;
 }
 
@@ -62,6 +69,7 @@ static void CUPTIAPI take_back(CUcontext context, uint32_t stream, uint8_t *buff
     buffers_count_drops(context, stream);
     if (buffer && size == BUFFER_SIZE)
         keep_spare(buffer);
+    lent -= buffer != NULL;
     errno = saved_errno;
 }
 

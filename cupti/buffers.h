@@ -4,5 +4,7 @@
 #include "cupti/api.h"
 
 bool buffers_register(void);
+// How many buffers CUPTI holds.
+long buffers_lent(void);
 // Records how many records CUPTI has dropped since it was last asked.
 void buffers_count_drops(CUcontext context, uint32_t stream);

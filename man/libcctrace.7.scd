@@ -89,9 +89,9 @@ TORCHELASTIC_RUN_ID.
 	readable, and what was lost is counted in the report.
 
 *Exit cannot hang.*
-	CUPTI has 5 seconds to deliver its last records, and the analyzer 10 to
-	report; failing that, one line gives the command to run. The analyzer sends
-	the program no SIGCHLD and is not seen by its *wait*(2).
+	The library gives up on CUPTI after 3 seconds without progress, and on the
+	analyzer after 10 seconds; one line then gives the command to run. The
+	analyzer sends the program no SIGCHLD and is not seen by its *wait*(2).
 
 # LIMITS
 

@@ -122,6 +122,8 @@ static void hand_over(struct buffer *buffer, uint64_t now)
             times[i] = finished ? times[i] + offset : 0;
         memcpy(field, times, sizeof times);
     }
+    if (getenv("STANDIN_SLOW"))
+        usleep(500000);
     complete(NULL, 0, buffer->bytes, buffer->size, buffer->used);
     free(buffer);
 }
