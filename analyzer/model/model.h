@@ -153,6 +153,7 @@ struct range {
     int64_t start, end;
     uint32_t thread, end_thread;
     const char *name, *domain; // the domain is NULL for the program's own ranges
+    uint32_t parent;           // the pushed range that it nests in
 };
 
 // The driver compiled PTX, or loaded code, inside a call.

@@ -1,0 +1,242 @@
+// Gives each piece of GPU work the reason why it started no earlier, and each wait what it waited
+// for. CUDA's rules name the suspects; only the recorded times convict them.
+#include "analyzer/model/building.h"
+#include "analyzer/model/order.h"
+
+// Work that starts this long after all that could explain it is honestly unexplained.
+#define LONGEST_LATENCY (50 * US)
+// A call that is no wait by any rule is taken for one only if it took at least this long.
+#define LEAST_HIDDEN_WAIT (200 * US)
+
+const struct reason_type reason_types[REASON_LIMIT] = {
+    [REASON_NOT_ISSUED] = {"not-issued", "had not been issued"},
+    [REASON_OWN_STREAM] = {"own-stream", "waited for earlier work on its stream"},
+    [REASON_EVENT] = {"event", "waited for an event"},
+    [REASON_LEGACY_BARRIER] = {"legacy-barrier", "was ordered by the legacy default stream"},
+    [REASON_NO_ROOM] = {"no-room", "waited for room on the GPU"},
+    [REASON_COPY_ENGINE] = {"copy-engine", "waited for a copy engine"},
+    [REASON_SHARED_QUEUE] = {"shared-queue", "shared a hardware queue with another stream"},
+    [REASON_FIRST_LAUNCH] = {"first-launch", "was being loaded, behind the running work"},
+    [REASON_HOST_FUNCTION] = {"host-function", "waited for a host function"},
+    [REASON_UNEXPLAINED] = {"unexplained", "waited for something that the trace does not show"},
+};
+
+struct sweep {
+    struct model *model;
+    struct order order;
+    int64_t now;
+    GHashTable *queues;     // context and channel to the last call that used it, plus one
+    int64_t *site_duration; // of the last untimed work there that could be measured
+};
+
+struct constraint {
+    int64_t time;
+    uint32_t call;
+    enum reason reason;
+};
+
+static bool is_finished(const void *data, uint32_t work)
+{
+    const struct sweep *sweep = data;
+    return sweep->model->calls[work].gpu_end <= sweep->now;
+}
+
+static bool is_untimed(const struct call *call)
+{
+    return (call->marks & MARK_WORK) && !call->operation_count &&
+           (call_role(call) == ROLE_HOST_FUNCTION || call_role(call) == ROLE_UNTIMED_WORK);
+}
+
+// Untimed work ended by the time that the next operation in its stream began. Until the sweep
+// reaches it, its `awaited` is that operation's call.
+static void find_successors(struct model *model)
+{
+    g_autofree uint32_t *next = g_new0(uint32_t, model->stream_count); // plus one
+    for (uint32_t i = model->call_count; i-- > 0;) {
+        struct call *call = &model->calls[i];
+        if (is_untimed(call))
+            call->awaited = next[call->stream] - 1;
+        else if ((call->marks & MARK_WORK) && call->operation_count)
+            next[call->stream] = i + 1;
+    }
+}
+
+static struct constraint latest_dependency(const struct sweep *sweep)
+{
+    struct constraint latest = {INT64_MIN, NONE, REASON_NOT_ISSUED};
+    for (uint32_t i = 0; i < sweep->order.dependency_count; i++) {
+        struct dependency dependency = sweep->order.dependencies[i];
+        int64_t end = sweep->model->calls[dependency.work].gpu_end;
+        if (end > latest.time)
+            latest = (struct constraint){end, dependency.work, dependency.reason};
+    }
+    return latest;
+}
+
+static struct constraint latest_in_context(struct sweep *sweep, const struct call *call,
+                                           enum reason reason)
+{
+    order_begin(&sweep->order);
+    order_after_context(&sweep->order, call->context, reason);
+    return latest_dependency(sweep);
+}
+
+static void explain_wait(struct sweep *sweep, struct call *call)
+{
+    order_begin(&sweep->order);
+    if (call->wait == WAIT_STREAM)
+        order_after_stream(&sweep->order, call->stream);
+    else if (call->wait == WAIT_EVENT)
+        order_after(&sweep->order, call->event, REASON_EVENT);
+    else
+        order_after_context(&sweep->order, call->context, REASON_OWN_STREAM);
+    struct constraint latest = latest_dependency(sweep);
+    call->awaited = latest.call;
+    // A release that returned while work went on did not wait for it.
+    if (latest.time > call->end + CLOCK_SKEW && call_role(call) != ROLE_DEVICE_SYNC &&
+        call->wait == WAIT_CONTEXT) {
+        call->wait = WAIT_NONE;
+        call->awaited = NONE;
+    }
+}
+
+// Any call may block. This one did if it returned just after all earlier work had ended.
+static void find_hidden_wait(struct sweep *sweep, struct call *call)
+{
+    if (call->end - call->start < LEAST_HIDDEN_WAIT || role_is_query(call_role(call)))
+        return;
+    struct constraint latest = latest_in_context(sweep, call, REASON_OWN_STREAM);
+    if (latest.call == NONE)
+        return;
+    int64_t waited = latest.time - call->start, rest = call->end - latest.time;
+    if (waited >= LEAST_HIDDEN_WAIT && rest >= -CLOCK_SKEW && rest <= waited / 4) {
+        call->wait = WAIT_CONTEXT;
+        call->awaited = latest.call;
+    }
+}
+
+// Returns the work that stood before this in its hardware queue, if this kept its place.
+static struct constraint queue_predecessor(struct sweep *sweep, uint32_t index)
+{
+    struct call *calls = sweep->model->calls, *call = &calls[index];
+    uint16_t channel = sweep->model->operations[call->first_operation].channel;
+    void *key = GUINT_TO_POINTER((uint32_t)call->context << 16 | channel);
+    uint32_t before = GPOINTER_TO_UINT(g_hash_table_lookup(sweep->queues, key)) - 1;
+    struct constraint none = {INT64_MIN, NONE};
+    if (before != NONE && calls[before].gpu_start > call->gpu_start + US)
+        return none;
+    g_hash_table_insert(sweep->queues, key, GUINT_TO_POINTER(index + 1));
+    call->marks |= MARK_IN_QUEUE_ORDER;
+    if (before == NONE || calls[before].stream == call->stream)
+        return none;
+    return (struct constraint){calls[before].gpu_start, before, REASON_SHARED_QUEUE};
+}
+
+// Events take no time, so the blame passes through them to the work behind.
+static void blame(struct model *model, struct call *call, struct constraint cause)
+{
+    call->reason = cause.reason;
+    call->blocker = cause.call;
+    const struct call *blocker = cause.call == NONE ? NULL : &model->calls[cause.call];
+    if (!blocker || cause.reason == REASON_SHARED_QUEUE)
+        return;
+    if (call_role(blocker) == ROLE_HOST_FUNCTION && cause.reason == REASON_OWN_STREAM) {
+        call->reason = REASON_HOST_FUNCTION;
+    } else if (call_role(blocker) == ROLE_STREAM_WAIT && cause.reason == REASON_OWN_STREAM &&
+               blocker->blocker != NONE) {
+        call->reason = blocker->reason;
+        call->blocker = blocker->blocker;
+    }
+}
+
+static void place_untimed(struct sweep *sweep, struct call *call, int64_t ready)
+{
+    call->gpu_start = call->gpu_end = ready;
+    if (!is_untimed(call))
+        return;
+    int64_t *usual = &sweep->site_duration[model_site(sweep->model, call)];
+    const struct call *next = call->awaited == NONE ? NULL : &sweep->model->calls[call->awaited];
+    call->awaited = NONE;
+    int64_t room = next ? MAX(next->gpu_start - ready, 0) : *usual;
+    if (next && next->gpu_start - next->end > LONGEST_LATENCY)
+        *usual = room;
+    call->gpu_end += MIN(room, *usual);
+}
+
+static void explain_operations(struct sweep *sweep, uint32_t index, struct constraint cause)
+{
+    struct call *call = &sweep->model->calls[index];
+    struct constraint resource = {call->gpu_start, call->blocker, call->reason};
+    if ((call->marks & MARK_LOADS_KERNEL) && call_role(call) == ROLE_LAUNCH) {
+        struct constraint load = latest_in_context(sweep, call, REASON_FIRST_LAUNCH);
+        if (load.time <= call->gpu_start + CLOCK_SKEW) {
+            call->marks |= MARK_FIRST_LAUNCH;
+            cause = load.time > cause.time ? load : cause;
+        }
+    }
+    struct constraint queue = queue_predecessor(sweep, index);
+    if (queue.time > cause.time + CLOCK_SKEW)
+        cause = queue;
+    // A copy that holds the host spends the time before it starts in being staged.
+    bool staged = call->wait >= WAIT_OWN_START || (call->marks & MARK_PAGEABLE);
+    int64_t late = call->gpu_start - cause.time;
+    if (resource.reason != REASON_NOT_ISSUED && late > CLOCK_SKEW)
+        cause = resource;
+    else if (late > LONGEST_LATENCY && !staged)
+        cause = (struct constraint){call->gpu_start, NONE, REASON_UNEXPLAINED};
+    blame(sweep->model, call, cause);
+}
+
+static void explain_work(struct sweep *sweep, uint32_t index)
+{
+    struct model *model = sweep->model;
+    struct call *call = &model->calls[index];
+    // The rule says that it waits, but this driver let it return.
+    if (call->wait == WAIT_OWN_END && call->operation_count && !(call->marks & MARK_UNFINISHED) &&
+        call->gpu_end > call->end + CLOCK_SKEW)
+        call->wait = WAIT_NONE;
+    if (call->wait == WAIT_OWN_START && call->gpu_start > call->end + LONGEST_LATENCY)
+        call->wait = WAIT_NONE;
+
+    order_begin(&sweep->order);
+    order_after_stream(&sweep->order, call->stream);
+    if (call_role(call) == ROLE_STREAM_WAIT)
+        order_after(&sweep->order, call->event, REASON_EVENT);
+    struct constraint cause = latest_dependency(sweep);
+    bool holds_host = call->wait >= WAIT_OWN_START;
+    if (holds_host)
+        call->awaited = cause.call == NONE ? index : cause.call;
+    int64_t issued = holds_host ? call->start : call->end;
+    if (call->operation_count)
+        issued = MIN(issued, call->gpu_start);
+    if (cause.time <= issued)
+        cause = (struct constraint){issued, NONE, REASON_NOT_ISSUED};
+    if (call->operation_count) {
+        explain_operations(sweep, index, cause);
+    } else {
+        blame(model, call, cause);
+        place_untimed(sweep, call, cause.time);
+    }
+    order_submit(&sweep->order, call->stream, index);
+}
+
+void build_explanations(struct model *model)
+{
+    struct sweep sweep = {model, .queues = g_hash_table_new(NULL, NULL),
+                          .site_duration = g_new0(int64_t, model->site_count)};
+    order_init(&sweep.order, model, NULL, 0, is_finished, &sweep);
+    find_successors(model);
+    for (uint32_t i = 0; i < model->call_count; i++) {
+        struct call *call = &model->calls[i];
+        sweep.now = MAX(sweep.now, call->start);
+        if (call->marks & MARK_WORK)
+            explain_work(&sweep, i);
+        else if (call->wait != WAIT_NONE)
+            explain_wait(&sweep, call);
+        else if (model->has_gpu_records)
+            find_hidden_wait(&sweep, call);
+    }
+    order_clear(&sweep.order);
+    g_hash_table_unref(sweep.queues);
+    g_free(sweep.site_duration);
+}

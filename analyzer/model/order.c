@@ -1,0 +1,94 @@
+#include "analyzer/model/order.h"
+
+struct order_context {
+    GArray *active; // streams whose tails may be unfinished, green contexts' included
+};
+
+void order_init(struct order *order, const struct model *model, const struct order_stream *added,
+                uint32_t added_count, bool (*is_finished)(const void *data, uint32_t work),
+                const void *data)
+{
+    *order = (struct order){.stream_count = model->stream_count + added_count,
+                            .contexts = g_new(struct order_context, model->context_count),
+                            .model = model,
+                            .is_finished = is_finished,
+                            .data = data};
+    order->streams = g_new(struct order_stream, order->stream_count);
+    for (uint32_t i = 0; i < model->stream_count; i++)
+        order->streams[i] =
+            (struct order_stream){model->streams[i].context, model->streams[i].kind, NONE};
+    for (uint32_t i = 0; i < added_count; i++)
+        order->streams[model->stream_count + i] =
+            (struct order_stream){added[i].context, added[i].kind, NONE};
+    for (uint32_t i = 0; i < model->context_count; i++)
+        order->contexts[i].active = g_array_new(false, false, sizeof(uint32_t));
+}
+
+void order_clear(struct order *order)
+{
+    for (uint32_t i = 0; i < order->model->context_count; i++)
+        g_array_unref(order->contexts[i].active);
+    g_free(order->contexts);
+    g_free(order->streams);
+    g_free(order->dependencies);
+}
+
+void order_after(struct order *order, uint32_t work, enum reason reason)
+{
+    if (work == NONE || order->is_finished(order->data, work))
+        return;
+    if (order->dependency_count == order->dependency_capacity) {
+        order->dependency_capacity = MAX(16, 2 * order->dependency_capacity);
+        order->dependencies =
+            g_renew(struct dependency, order->dependencies, order->dependency_capacity);
+    }
+    order->dependencies[order->dependency_count++] = (struct dependency){work, reason};
+}
+
+static GArray *active_streams(const struct order *order, uint32_t context)
+{
+    return order->contexts[order->model->contexts[context].owner].active;
+}
+
+static void after_active(struct order *order, uint32_t context, bool only_blocking,
+                         enum reason reason)
+{
+    GArray *active = active_streams(order, context);
+    uint32_t *indices = (void *)active->data, kept = 0;
+    for (uint32_t i = 0; i < active->len; i++) {
+        struct order_stream *stream = &order->streams[indices[i]];
+        stream->listed = !order->is_finished(order->data, stream->tail);
+        if (!stream->listed)
+            continue;
+        indices[kept++] = indices[i];
+        if (!only_blocking || stream->kind == TRACE_STREAM_BLOCKING)
+            order_after(order, stream->tail, reason);
+    }
+    if (kept < active->len)
+        g_array_set_size(active, kept);
+}
+
+void order_after_stream(struct order *order, uint32_t index)
+{
+    const struct order_stream *stream = &order->streams[index];
+    uint32_t legacy = order->model->contexts[stream->context].legacy_stream;
+    order_after(order, stream->tail, REASON_OWN_STREAM);
+    if (stream->kind == TRACE_STREAM_LEGACY)
+        after_active(order, stream->context, true, REASON_LEGACY_BARRIER);
+    else if (stream->kind == TRACE_STREAM_BLOCKING && legacy != NONE)
+        order_after(order, order->streams[legacy].tail, REASON_LEGACY_BARRIER);
+}
+
+void order_after_context(struct order *order, uint32_t context, enum reason reason)
+{
+    after_active(order, context, false, reason);
+}
+
+void order_submit(struct order *order, uint32_t index, uint32_t work)
+{
+    struct order_stream *stream = &order->streams[index];
+    stream->tail = work;
+    if (!stream->listed)
+        g_array_append_val(active_streams(order, stream->context), index);
+    stream->listed = true;
+}
