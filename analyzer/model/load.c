@@ -312,6 +312,7 @@ bool build_read(struct building *building, GError **error)
     if (!trace_reader_open(&reading.reader, model->path))
         return error_set(error, "%s: %s", model->path, reading.reader.error);
     model->header = reading.reader.header;
+    symbols_add_header(model->symbols, &model->header);
     reading.calls = g_array_new(false, false, sizeof(struct call));
     reading.arguments = g_array_new(false, true, sizeof(struct arguments));
     reading.operations = g_array_new(false, false, sizeof(struct operation));

@@ -24,6 +24,16 @@ void order_init(struct order *order, const struct model *model, const struct ord
         order->contexts[i].active = g_array_new(false, false, sizeof(uint32_t));
 }
 
+void order_reset(struct order *order)
+{
+    for (uint32_t i = 0; i < order->stream_count; i++) {
+        order->streams[i].tail = NONE;
+        order->streams[i].listed = false;
+    }
+    for (uint32_t i = 0; i < order->model->context_count; i++)
+        g_array_set_size(order->contexts[i].active, 0);
+}
+
 void order_clear(struct order *order)
 {
     for (uint32_t i = 0; i < order->model->context_count; i++)

@@ -32,6 +32,8 @@ struct order {
 void order_init(struct order *order, const struct model *model, const struct order_stream *added,
                 uint32_t added_count, bool (*is_finished)(const void *data, uint32_t work),
                 const void *data);
+// Forgets all work.
+void order_reset(struct order *order);
 void order_clear(struct order *order);
 
 static inline void order_begin(struct order *order)

@@ -1,1 +1,4 @@
-analyzer_sources += files()
+analyzer_sources += files(
+  'edits.c', 'engine.c', 'gpu.c', 'needs.c', 'patterns.c', 'program.c', 'replay.c', 'simulator.c',
+  'threads.c',
+)

@@ -1,0 +1,292 @@
+#include "analyzer/replay/gpu.h"
+
+enum {
+    MOST_RESIDENT_KERNELS = 128,
+    QUEUES_PER_CONTEXT = 64
+};
+// Blocks trickle in wherever there is room, so work starts even if not all of it fits.
+#define NEARLY_FULL 0.9
+#define THREAD_BIT (UINT32_C(1) << 31)
+
+struct node {
+    uint32_t step;             // NONE while the node is free
+    uint32_t unmet;            // dependencies; or the next free node
+    uint32_t on_start, on_end; // lists of edges
+    uint32_t stream, lane;
+    int64_t ready;
+    float work, share, dependency_gap;
+    struct engine_use use;
+    bool started;
+};
+
+struct edge {
+    uint32_t target; // a node, or a thread with THREAD_BIT
+    uint32_t next;
+};
+
+struct gpu_lane {
+    struct heap waiting; // by priority, then by when it became ready
+    double used;
+    uint32_t running;
+};
+
+struct engine_queue {
+    struct heap running; // by the progress at which each ends
+    uint32_t version;    // of the one event that is still true
+};
+
+static struct node *live_node(const struct gpu *gpu, uint32_t step)
+{
+    uint32_t index = gpu->node_of[step];
+    return index < gpu->node_count && gpu->nodes[index].step == step ? &gpu->nodes[index] : NULL;
+}
+
+static bool is_finished(const void *gpu, uint32_t step)
+{
+    return !live_node(gpu, step);
+}
+
+void gpu_init(struct gpu *gpu, const struct program *program)
+{
+    const struct model *model = program->model;
+    *gpu = (struct gpu){
+        .program = program,
+        .node_of = g_new0(uint32_t, program->step_count),
+        .free_node = NONE,
+        .free_edge = NONE,
+        .lanes = g_new0(struct gpu_lane, (size_t)model->device_count * LANE_COUNT),
+        .engine_queues =
+            g_new0(struct engine_queue, (size_t)model->device_count * ENGINES_PER_DEVICE),
+        .queue_tails = g_new0(uint32_t, (size_t)model->context_count * QUEUES_PER_CONTEXT)};
+    order_init(&gpu->order, model, (const void *)program->added_streams->data,
+               program->added_streams->len, is_finished, gpu);
+    gpu->pending = g_new0(uint32_t, gpu->order.stream_count);
+    engines_init(&gpu->engines, model);
+}
+
+void gpu_reset(struct gpu *gpu)
+{
+    const struct model *model = gpu->program->model;
+    order_reset(&gpu->order);
+    for (size_t i = 0; i < (size_t)model->context_count * QUEUES_PER_CONTEXT; i++)
+        gpu->queue_tails[i] = NONE;
+    gpu->last_end = gpu->program->start;
+}
+
+void gpu_clear(struct gpu *gpu)
+{
+    uint32_t devices = gpu->program->model->device_count;
+    for (uint32_t i = 0; i < devices * LANE_COUNT; i++)
+        heap_clear(&gpu->lanes[i].waiting);
+    for (uint32_t i = 0; i < devices * ENGINES_PER_DEVICE; i++)
+        heap_clear(&gpu->engine_queues[i].running);
+    heap_clear(&gpu->events);
+    order_clear(&gpu->order);
+    engines_clear(&gpu->engines);
+    void *blocks[] = {gpu->pending, gpu->nodes,         gpu->node_of,    gpu->edges,
+                      gpu->lanes,   gpu->engine_queues, gpu->queue_tails};
+    for (size_t i = 0; i < G_N_ELEMENTS(blocks); i++)
+        g_free(blocks[i]);
+}
+
+static uint32_t new_node(struct gpu *gpu)
+{
+    uint32_t index = gpu->free_node;
+    if (index != NONE) {
+        gpu->free_node = gpu->nodes[index].unmet;
+        return index;
+    }
+    if (gpu->node_count == gpu->node_capacity) {
+        gpu->node_capacity = MAX(64, 2 * gpu->node_capacity);
+        gpu->nodes = g_renew(struct node, gpu->nodes, gpu->node_capacity);
+    }
+    return gpu->node_count++;
+}
+
+static void add_edge(struct gpu *gpu, uint32_t *list, uint32_t target)
+{
+    uint32_t index = gpu->free_edge;
+    if (index != NONE) {
+        gpu->free_edge = gpu->edges[index].next;
+    } else {
+        if (gpu->edge_count == gpu->edge_capacity) {
+            gpu->edge_capacity = MAX(64, 2 * gpu->edge_capacity);
+            gpu->edges = g_renew(struct edge, gpu->edges, gpu->edge_capacity);
+        }
+        index = gpu->edge_count++;
+    }
+    gpu->edges[index] = (struct edge){target, *list};
+    *list = index;
+}
+
+// Events name steps, not nodes, so that ties break the same way in every run.
+static void post(struct gpu *gpu, int64_t time, uint32_t step, uint32_t tag)
+{
+    heap_push(&gpu->events, (struct keyed){time, step, tag});
+}
+
+static void follow_edges(struct gpu *gpu, uint32_t list, bool after_end, int64_t now)
+{
+    while (list != NONE) {
+        struct edge edge = gpu->edges[list];
+        gpu->edges[list].next = gpu->free_edge;
+        gpu->free_edge = list;
+        list = edge.next;
+        if (edge.target & THREAD_BIT) {
+            gpu->release(gpu->host, edge.target & ~THREAD_BIT, now);
+            continue;
+        }
+        struct node *node = &gpu->nodes[edge.target];
+        node->ready = MAX(node->ready, now + (after_end ? (int64_t)node->dependency_gap : 0));
+        if (!--node->unmet)
+            post(gpu, node->ready, node->step, EVENT_READY);
+    }
+}
+
+bool gpu_await(struct gpu *gpu, uint32_t step, bool until_start, uint32_t thread)
+{
+    struct node *node = live_node(gpu, step);
+    if (!node || (until_start && node->started))
+        return false;
+    add_edge(gpu, until_start ? &node->on_start : &node->on_end, thread | THREAD_BIT);
+    return true;
+}
+
+void gpu_submit(struct gpu *gpu, uint32_t step, const struct action *action, int64_t now)
+{
+    const struct model *model = gpu->program->model;
+    const struct call *call = &gpu->program->calls[step];
+    uint32_t index = new_node(gpu), device = model->contexts[call->context].device;
+    struct node *node = &gpu->nodes[index];
+    *node =
+        (struct node){.step = step,
+                      .unmet = gpu->order.dependency_count,
+                      .on_start = NONE,
+                      .on_end = NONE,
+                      .stream = action->stream,
+                      .lane = action->lane == LANE_NONE ? NONE : device * LANE_COUNT + action->lane,
+                      .ready = now + (int64_t)action->latency,
+                      .work = action->work,
+                      .share = action->share,
+                      .dependency_gap = action->dependency_gap,
+                      .use = action->load > 0 ? engine_use_of(model, call, action->load)
+                                              : (struct engine_use){0}};
+    for (uint32_t i = 0; i < gpu->order.dependency_count; i++)
+        add_edge(gpu, &live_node(gpu, gpu->order.dependencies[i].work)->on_end, index);
+    // Nothing starts before the work ahead of it in its hardware queue has started.
+    if (action->queue < QUEUES_PER_CONTEXT) {
+        uint32_t *tail = &gpu->queue_tails[call->context * QUEUES_PER_CONTEXT + action->queue];
+        struct node *ahead = *tail == NONE ? NULL : live_node(gpu, *tail);
+        if (ahead && !ahead->started && ahead->stream != node->stream) {
+            add_edge(gpu, &ahead->on_start, index);
+            node->unmet++;
+        }
+        *tail = step;
+    }
+    gpu->node_of[step] = index;
+    gpu->live++;
+    if (node->stream != NONE) {
+        gpu->pending[node->stream]++;
+        order_submit(&gpu->order, node->stream, step);
+    }
+    if (!node->unmet)
+        post(gpu, node->ready, step, EVENT_READY);
+}
+
+static void post_engine(struct gpu *gpu, uint32_t engine)
+{
+    struct engine_queue *queue = &gpu->engine_queues[engine];
+    queue->version = (queue->version + 1) % (UINT32_MAX - EVENT_ENGINE);
+    if (queue->running.count)
+        post(gpu, engine_time_of(&gpu->engines.all[engine], (double)queue->running.items[0].key),
+             engine, EVENT_ENGINE + queue->version);
+}
+
+static void start(struct gpu *gpu, struct node *node, int64_t now)
+{
+    node->started = true;
+    if (gpu->schedule)
+        gpu->schedule[node->step].gpu_start = now;
+    if (node->use.load > 0) {
+        double ends_at = engines_add(&gpu->engines, node->use, now) + node->work;
+        heap_push(&gpu->engine_queues[node->use.engine].running,
+                  (struct keyed){(int64_t)ends_at, node->step});
+        post_engine(gpu, node->use.engine);
+    } else {
+        post(gpu, now + (int64_t)node->work, node->step, EVENT_DONE);
+    }
+    follow_edges(gpu, node->on_start, false, now);
+}
+
+static bool has_room(const struct gpu_lane *lane, const struct node *node)
+{
+    return lane->running < MOST_RESIDENT_KERNELS &&
+           (lane->used < NEARLY_FULL || lane->used + node->share <= 1);
+}
+
+static void enter_lane(struct gpu *gpu, struct gpu_lane *lane, struct node *node, int64_t now)
+{
+    lane->used += node->share;
+    lane->running++;
+    start(gpu, node, now);
+}
+
+static void admit(struct gpu *gpu, struct gpu_lane *lane, int64_t now)
+{
+    while (lane->waiting.count && has_room(lane, live_node(gpu, lane->waiting.items[0].index)))
+        enter_lane(gpu, lane, live_node(gpu, heap_pop(&lane->waiting).index), now);
+}
+
+static void become_ready(struct gpu *gpu, struct node *node, int64_t now)
+{
+    const struct model *model = gpu->program->model;
+    struct gpu_lane *lane = node->lane == NONE ? NULL : &gpu->lanes[node->lane];
+    if (!lane) {
+        start(gpu, node, now);
+    } else if (!lane->waiting.count && has_room(lane, node)) {
+        enter_lane(gpu, lane, node, now);
+    } else {
+        // Priorities order kernels, and not copies.
+        bool ranked = node->lane % LANE_COUNT == LANE_KERNELS && node->stream < model->stream_count;
+        int64_t priority = ranked ? CLAMP(model->streams[node->stream].priority, -63, 63) : 0;
+        heap_push(&lane->waiting, (struct keyed){priority * (INT64_C(1) << 55) + now, node->step});
+        admit(gpu, lane, now);
+    }
+}
+
+static void finish(struct gpu *gpu, struct node *node, int64_t now)
+{
+    struct node ended = *node;
+    node->step = NONE;
+    node->unmet = gpu->free_node;
+    gpu->free_node = (uint32_t)(node - gpu->nodes);
+    gpu->live--;
+    gpu->last_end = MAX(gpu->last_end, now);
+    if (gpu->schedule)
+        gpu->schedule[ended.step].gpu_end = now;
+    if (ended.lane != NONE) {
+        struct gpu_lane *lane = &gpu->lanes[ended.lane];
+        lane->used = --lane->running ? lane->used - ended.share : 0;
+        admit(gpu, lane, now);
+    }
+    follow_edges(gpu, ended.on_end, true, now);
+    if (ended.stream != NONE) {
+        gpu->pending[ended.stream]--;
+        gpu->left_stream(gpu->host, ended.stream, now);
+    }
+}
+
+void gpu_handle(struct gpu *gpu, struct keyed event)
+{
+    if (event.tag == EVENT_READY) {
+        become_ready(gpu, live_node(gpu, event.index), event.key);
+    } else if (event.tag == EVENT_DONE) {
+        finish(gpu, live_node(gpu, event.index), event.key);
+    } else if (event.tag - EVENT_ENGINE == gpu->engine_queues[event.index].version) {
+        struct node *node =
+            live_node(gpu, heap_pop(&gpu->engine_queues[event.index].running).index);
+        engines_remove(&gpu->engines, node->use, event.key);
+        post_engine(gpu, event.index);
+        finish(gpu, node, event.key);
+    }
+}

@@ -1,0 +1,349 @@
+#include "analyzer/replay/program.h"
+
+#include "analyzer/model/heap.h"
+#include "analyzer/model/order.h"
+#include "analyzer/replay/engine.h"
+
+// Longer delays are queueing, which the simulator must find for itself.
+enum {
+    MOST_LATENCY = 50000,
+    MOST_DEPENDENCY_GAP = 20000,
+    USUAL_DELAY = 2000
+};
+enum {
+    SAMPLES = 2001,
+    SATURATING_WARPS = 16,
+    SATURATING_BYTES = 8 << 20
+};
+// A stream holds about 1024 operations; a call that finds nearly as many may have been held.
+enum {
+    NEARLY_FULL_STREAM = 900
+};
+enum {
+    LEAST_RATED_COPY = 4 << 20,
+    DEFAULT_COPY_COST = 3000
+};
+
+const float link_loads[CONTENTION_COUNT] = {0.5F, 0.65F, 0.8F};
+
+// Spread evenly over a sequence whose length is not known in advance.
+struct sampler {
+    int64_t values[SAMPLES];
+    size_t count, seen, stride;
+};
+
+static void sample(struct sampler *sampler, int64_t value)
+{
+    if (sampler->seen++ & sampler->stride)
+        return;
+    if (sampler->count == SAMPLES) {
+        for (size_t i = 0; i <= SAMPLES / 2; i++)
+            sampler->values[i] = sampler->values[2 * i];
+        sampler->count = SAMPLES / 2 + 1;
+        sampler->stride = 2 * sampler->stride + 1;
+    }
+    sampler->values[sampler->count++] = value;
+}
+
+static int64_t typical(struct sampler *sampler, int64_t otherwise)
+{
+    return sampler->count ? median(sampler->values, sampler->count) : otherwise;
+}
+
+// The span begins when the GPU was last idle before the analysed time, so no work comes from
+// nowhere.
+static void choose_span(struct program *program)
+{
+    const struct model *model = program->model;
+    int64_t busy_until = 0;
+    uint32_t last_idle = 0, first = NONE, end = 0;
+    for (uint32_t i = 0; i < model->call_count; i++) {
+        const struct call *call = &model->calls[i];
+        if (first == NONE && busy_until <= call->start)
+            last_idle = i;
+        if (call->marks & MARK_WORK)
+            busy_until = MAX(busy_until, call->gpu_end);
+        if (call->marks & MARK_IN_SCOPE) {
+            first = last_idle;
+            end = i + 1;
+        }
+    }
+    program->first_call = end ? first : 0;
+    program->step_count = end - program->first_call;
+    program->calls = model->calls ? model->calls + program->first_call : NULL;
+    program->start = model->window_count ? model->windows[0].start : 0;
+    for (uint32_t i = 0; i < program->step_count; i++)
+        program->start = MIN(program->start, program->calls[i].start);
+}
+
+static void split_call(const struct model *model, const struct call *call, struct step *step)
+{
+    int64_t stall = call->end - call->start > 5 * US
+                        ? model_stalled(model, call->thread, call->start, call->end)
+                        : 0;
+    int64_t issue = call->end, released = call->end;
+    if (call->marks & MARK_WORK) {
+        issue = released = MAX(model_issue_time(model, call), call->start + stall);
+        if (call->wait >= WAIT_OWN_START)
+            released = call->wait == WAIT_OWN_END ? call->gpu_end : call->gpu_start;
+    } else if (call->wait != WAIT_NONE) {
+        issue = call->start + stall;
+        released = call->awaited == NONE ? issue : model->calls[call->awaited].gpu_end;
+    }
+    step->stall = (float)stall;
+    step->cost = (float)(issue - call->start);
+    step->tail = (float)(call->end - CLAMP(released, issue, call->end));
+}
+
+// How long after the work before it this began, or -1 if something else decided that.
+static int64_t dependency_gap(const struct model *model, const struct call *call)
+{
+    bool follows = call->reason == REASON_OWN_STREAM || call->reason == REASON_EVENT ||
+                   call->reason == REASON_LEGACY_BARRIER || call->reason == REASON_FIRST_LAUNCH ||
+                   call->reason == REASON_HOST_FUNCTION;
+    return follows ? CLAMP(call->gpu_start - model->calls[call->blocker].gpu_end, 0,
+                           MOST_DEPENDENCY_GAP)
+                   : -1;
+}
+
+static int64_t latency(const struct model *model, const struct call *call)
+{
+    return call->reason == REASON_NOT_ISSUED
+               ? CLAMP(call->gpu_start - model_issue_time(model, call), 0, MOST_LATENCY)
+               : -1;
+}
+
+// Each operation keeps the delay that it showed, and gets the run's typical one for the other.
+static void learn_delays(struct program *program)
+{
+    enum {
+        LATENCY,
+        KERNEL_GAP,
+        TRANSFER_GAP,
+        COPY_COST,
+        KINDS
+    };
+    const struct model *model = program->model;
+    g_autofree struct sampler *samplers = g_new0(struct sampler, KINDS);
+    for (uint32_t i = 0; i < program->step_count; i++) {
+        const struct call *call = &program->calls[i];
+        if (!(call->marks & MARK_WORK) || !call->operation_count)
+            continue;
+        if (latency(model, call) >= 0)
+            sample(&samplers[LATENCY], latency(model, call));
+        if (call->reason == REASON_OWN_STREAM)
+            sample(&samplers[call_role(call) == ROLE_COPY ? TRANSFER_GAP : KERNEL_GAP],
+                   dependency_gap(model, call));
+        if (call_role(call) == ROLE_COPY && call->wait == WAIT_NONE &&
+            !(call->marks & MARK_PAGEABLE))
+            sample(&samplers[COPY_COST],
+                   (int64_t)(program->steps[i].cost - program->steps[i].stall));
+    }
+    int64_t usual[KINDS];
+    for (int kind = 0; kind < KINDS; kind++)
+        usual[kind] = typical(&samplers[kind], kind == COPY_COST ? DEFAULT_COPY_COST : USUAL_DELAY);
+    program->copy_cost = (float)usual[COPY_COST];
+    for (uint32_t i = 0; i < program->step_count; i++) {
+        const struct call *call = &program->calls[i];
+        if (!(call->marks & MARK_WORK) || !call->operation_count)
+            continue;
+        int64_t own_latency = latency(model, call), own_gap = dependency_gap(model, call);
+        int64_t usual_gap = usual[call_role(call) == ROLE_COPY ? TRANSFER_GAP : KERNEL_GAP];
+        // Work that others held back had started by then, however slow the usual start is.
+        int64_t at_most = MAX(call->gpu_start - model_issue_time(model, call), 0);
+        program->steps[i].latency =
+            (uint16_t)(own_latency >= 0 ? own_latency : MIN(usual[LATENCY], at_most));
+        program->steps[i].dependency_gap = (uint16_t)(own_gap >= 0 ? own_gap : usual_gap);
+    }
+}
+
+// A call that a full stream held gets the last ordinary cost of its site.
+static void discount_full_streams(struct program *program)
+{
+    const struct model *model = program->model;
+    g_autofree uint32_t *oldest = g_new(uint32_t, model->stream_count);
+    g_autofree uint32_t *newest = g_new(uint32_t, model->stream_count);
+    g_autofree uint32_t *pending = g_new0(uint32_t, model->stream_count);
+    g_autofree uint32_t *following = g_new(uint32_t, program->step_count);
+    g_autofree float *ordinary = g_new0(float, model->site_count);
+    for (uint32_t i = 0; i < program->step_count; i++) {
+        const struct call *call = &program->calls[i];
+        struct step *step = &program->steps[i];
+        if (!(call->marks & MARK_WORK))
+            continue;
+        uint32_t stream = call->stream;
+        for (; pending[stream] && program->calls[oldest[stream]].gpu_end <= call->start;
+             pending[stream]--)
+            oldest[stream] = following[oldest[stream]];
+        *(pending[stream] ? &following[newest[stream]] : &oldest[stream]) = i;
+        following[i] = NONE;
+        newest[stream] = i;
+        float *usual = &ordinary[model_site(model, call)];
+        if (++pending[stream] < NEARLY_FULL_STREAM)
+            *usual = step->cost - step->stall;
+        else if (call->wait == WAIT_NONE)
+            step->cost = MIN(step->cost, step->stall + (*usual > 0 ? *usual : program->copy_cost));
+    }
+}
+
+static void add_loads(const struct model *model, const struct operation *operation, double weight,
+                      struct step *step)
+{
+    struct claim claim = claim_of(model, operation);
+    double loads[CONTENTION_COUNT] = {claim.share, claim.share, claim.share};
+    if (operation->shape != NONE) {
+        struct occupancy occupancy = occupancy_of(model, operation);
+        double touched = (double)operation->size / MAX(occupancy.multiprocessors, 1);
+        double busy = touched * occupancy.warps_per_block / SATURATING_WARPS;
+        loads[CONTENTION_MOST] = MAX(claim.share, MIN(touched, 1));
+        loads[CONTENTION_LIKELY] = CLAMP(busy, claim.share, loads[CONTENTION_MOST]);
+    } else {
+        bool on_link = operation->direction == TRACE_HOST_TO_DEVICE ||
+                       operation->direction == TRACE_DEVICE_TO_HOST;
+        for (int level = 0; level < CONTENTION_COUNT; level++)
+            loads[level] = on_link ? claim.share * link_loads[level]
+                                   : MIN((double)operation->size / SATURATING_BYTES, 1);
+    }
+    for (int level = 0; level < CONTENTION_COUNT; level++)
+        step->load[level] = (float)MIN(step->load[level] + weight * loads[level], 1);
+    if (claim.lane == LANE_KERNELS || step->lane == LANE_NONE) {
+        step->lane = claim.lane;
+        step->share = (float)MIN(step->share + weight * claim.share, 1);
+    }
+}
+
+// A graph is one opaque operation, which claims the average of what its nodes do.
+static void find_claims(struct program *program, const struct call *call, struct step *step)
+{
+    const struct model *model = program->model;
+    double span = (double)(call->gpu_end - call->gpu_start);
+    bool is_graph = call_role(call) == ROLE_GRAPH_LAUNCH;
+    for (uint32_t i = 0; i < call->operation_count; i++) {
+        const struct operation *operation = &model->operations[call->first_operation + i];
+        double duration = (double)(operation->end - operation->start);
+        if (!is_graph || operation->shape != NONE)
+            add_loads(model, operation, call->operation_count > 1 && span > 0 ? duration / span : 1,
+                      step);
+    }
+}
+
+// Work that overlapped in the trace was slowed by that. Running the engines over the recorded
+// times gives the work that each would be alone, and so lets an unedited replay match the trace.
+static void find_work(struct program *program)
+{
+    const struct model *model = program->model;
+    g_autofree struct keyed *starts = g_new(struct keyed, program->step_count);
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < program->step_count; i++) {
+        const struct call *call = &program->calls[i];
+        for (int level = 0; level < CONTENTION_COUNT; level++)
+            program->steps[i].work[level] = (float)(call->gpu_end - call->gpu_start);
+        if ((call->marks & MARK_WORK) && program->steps[i].load[CONTENTION_MOST] > 0)
+            starts[count++] = (struct keyed){call->gpu_start, i};
+    }
+    keyed_sort(starts, count);
+    g_autofree double *began = g_new(double, count);
+    for (int level = 0; level < CONTENTION_COUNT; level++) {
+        struct engines engines;
+        struct heap running = {0};
+        engines_init(&engines, model);
+        for (uint32_t next = 0; next < count || running.count;) {
+            bool ends =
+                running.count && (next == count || running.items[0].key <= starts[next].key);
+            struct keyed event = ends ? heap_pop(&running) : starts[next];
+            const struct call *call = &program->calls[event.index];
+            struct step *step = &program->steps[event.index];
+            struct engine_use use = engine_use_of(model, call, step->load[level]);
+            if (ends) {
+                step->work[level] =
+                    (float)(engines_remove(&engines, use, event.key) - began[event.tag]);
+            } else {
+                began[next] = engines_add(&engines, use, event.key);
+                heap_push(&running, (struct keyed){call->gpu_end, event.index, next++});
+            }
+        }
+        heap_clear(&running);
+        engines_clear(&engines);
+    }
+}
+
+static void find_pinned_rates(struct program *program)
+{
+    const struct model *model = program->model;
+    for (uint32_t i = 0; i < model->operation_count; i++) {
+        const struct operation *copy = &model->operations[i];
+        double *rate = &program->pinned_rates[copy->direction];
+        if (copy->shape == NONE && copy->host_memory == TRACE_MEMORY_PINNED &&
+            copy->size >= LEAST_RATED_COPY && copy->end > copy->start)
+            *rate = MAX(*rate, (double)copy->size / (double)(copy->end - copy->start));
+    }
+}
+
+static void find_segments(struct program *program)
+{
+    int64_t busy_until = 0;
+    for (uint32_t i = 0; i < program->step_count; i++) {
+        const struct call *previous = i ? &program->calls[i - 1] : NULL;
+        if (!previous || (program->active_threads == 1 && previous->wait != WAIT_NONE &&
+                          busy_until <= program->calls[i].start))
+            g_array_append_val(program->segment_starts, i);
+        program->steps[i].segment = program->segment_starts->len - 1;
+        busy_until = MAX(busy_until, program->calls[i].gpu_end);
+    }
+}
+
+static void add_side_streams(struct program *program)
+{
+    const struct model *model = program->model;
+    program->side_streams = g_new(uint32_t, model->context_count);
+    for (uint32_t i = 0; i < model->context_count; i++) {
+        program->side_streams[i] = model->stream_count + program->added_streams->len;
+        g_array_append_val(program->added_streams,
+                           ((struct order_stream){i, TRACE_STREAM_NON_BLOCKING}));
+    }
+}
+
+struct program *program_new(const struct model *model)
+{
+    struct program *program = g_new(struct program, 1);
+    *program =
+        (struct program){.model = model,
+                         .wakes = g_array_new(false, false, sizeof(struct wake)),
+                         .added_streams = g_array_new(false, false, sizeof(struct order_stream)),
+                         .segment_starts = g_array_new(false, false, sizeof(uint32_t))};
+    choose_span(program);
+    program->steps = g_new(struct step, program->step_count);
+    for (uint32_t i = 0; i < program->step_count; i++) {
+        const struct call *call = &program->calls[i];
+        struct step *step = &program->steps[i];
+        *step = (struct step){.next = NONE,
+                              .better_stream = NONE,
+                              .flags = call->marks & MARK_IN_SCOPE ? STEP_EDITABLE : 0,
+                              .lane = LANE_NONE};
+        split_call(model, call, step);
+        if (call->marks & MARK_WORK)
+            find_claims(program, call, step);
+    }
+    learn_delays(program);
+    discount_full_streams(program);
+    find_work(program);
+    find_pinned_rates(program);
+    add_side_streams(program);
+    program_link_threads(program);
+    find_segments(program);
+    program_find_needs(program);
+    program_find_patterns(program);
+    return program;
+}
+
+void program_free(struct program *program)
+{
+    g_array_unref(program->wakes);
+    g_array_unref(program->added_streams);
+    g_array_unref(program->segment_starts);
+    g_free(program->side_streams);
+    g_free(program->release_sites);
+    g_free(program->threads);
+    g_free(program->steps);
+    g_free(program);
+}

@@ -1,0 +1,27 @@
+// Prices edits: a saving is the difference between two replays.
+#pragma once
+
+#include "analyzer/replay/edits.h"
+#include "analyzer/replay/schedule.h"
+
+// With site NONE, the edits apply everywhere.
+struct site_edit {
+    uint32_t site;
+    unsigned edits;
+};
+
+struct replay;
+
+struct replay *replay_new(const struct program *program);
+void replay_free(struct replay *replay);
+
+// By how much an unedited replay misses the trace; positive if it takes longer.
+int64_t replay_miss(struct replay *replay);
+// The time that tracing is estimated to have added.
+int64_t replay_tracer_cost(struct replay *replay);
+// `edits` is an array of struct site_edit. The result may be negative.
+int64_t replay_saving(struct replay *replay, const GArray *edits, enum scenario scenario);
+// One entry for each of the model's calls, in the likely scenario. The caller frees it.
+struct scheduled *replay_schedule(struct replay *replay, const GArray *edits);
+// Steps simulated so far: a measure of effort that is the same on every machine.
+uint64_t replay_effort(const struct replay *replay);

@@ -1,0 +1,286 @@
+// The host's side of a replay. Each thread has at most one event pending: the issue of its step.
+#include "analyzer/replay/simulator.h"
+
+#include <string.h>
+
+#include "analyzer/replay/gpu.h"
+
+enum {
+    STREAM_DEPTH = 1024
+};
+
+struct host_thread {
+    uint32_t step;
+    struct action action;
+    int64_t begin; // of its step, as far as is known yet
+    uint32_t wake; // the next in the program's list that its step must meet
+    uint32_t unmet;
+    uint32_t barrier;     // a step that its next work must follow, or NONE
+    uint32_t next_parked; // behind the same full stream or the same sleeper
+};
+
+struct simulator {
+    const struct program *program;
+    struct run *run;
+    struct gpu gpu;
+    struct host_thread *threads;
+    uint32_t *parked;     // by stream: threads held because it is full
+    GHashTable *sleepers; // step to the threads waiting for it to end, plus one
+    int64_t *wake_ends;   // by step, for those that wake others; -1 until they end
+    int64_t host_end;
+};
+
+static uint32_t first_wake(const struct program *program, uint32_t step)
+{
+    uint32_t low = 0, high = program->wakes->len;
+    while (low < high) {
+        uint32_t middle = (low + high) / 2;
+        if (g_array_index(program->wakes, struct wake, middle).step < step)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+// False if the thread has been put to sleep on a step that has not ended.
+static bool meet_wakes(struct simulator *simulator, uint32_t index)
+{
+    const GArray *wakes = simulator->program->wakes;
+    struct host_thread *thread = &simulator->threads[index];
+    for (; thread->wake < wakes->len; thread->wake++) {
+        const struct wake *wake = &g_array_index(wakes, struct wake, thread->wake);
+        if (wake->step != thread->step)
+            break;
+        if (simulator->wake_ends[wake->after] < 0) {
+            void *key = GUINT_TO_POINTER(wake->after);
+            thread->next_parked =
+                GPOINTER_TO_UINT(g_hash_table_lookup(simulator->sleepers, key)) - 1;
+            g_hash_table_insert(simulator->sleepers, key, GUINT_TO_POINTER(index + 1));
+            return false;
+        }
+        thread->begin = MAX(thread->begin, simulator->wake_ends[wake->after] + wake->delay);
+    }
+    return true;
+}
+
+static void post_issue(struct simulator *simulator, uint32_t index)
+{
+    struct host_thread *thread = &simulator->threads[index];
+    if (thread->wake != NONE && !meet_wakes(simulator, index))
+        return;
+    if (simulator->run->schedule)
+        simulator->run->schedule[thread->step] =
+            (struct scheduled){.start = thread->begin,
+                               .stream = thread->action.stream,
+                               .replayed = !thread->action.removed};
+    heap_push(&simulator->gpu.events, (struct keyed){thread->begin + (int64_t)thread->action.cost,
+                                                     thread->step, EVENT_HOST});
+}
+
+// At rest before an unedited segment, the run goes on as the unedited one did until the next edit.
+// Returns the step to go on from, or NONE at the end.
+static uint32_t skip_segments(struct simulator *simulator, uint32_t step, int64_t *now)
+{
+    const struct program *program = simulator->program;
+    const struct run *run = simulator->run;
+    uint32_t count = program->segment_starts->len, from = program->steps[step].segment;
+    const uint32_t *starts = (const void *)program->segment_starts->data;
+    if (starts[from] != step)
+        return step;
+    if (!run->edited_segments)
+        run->rests[from] = simulator->gpu.live ? -1 : *now;
+    if (!run->edited_segments || simulator->gpu.live || run->rests[from] < 0)
+        return step;
+    const uint8_t *edited = memchr(run->edited_segments + from, true, count - from);
+    uint32_t to = edited ? (uint32_t)(edited - run->edited_segments) : count;
+    while (run->rests[to] < 0)
+        to--;
+    *now += run->rests[to] - run->rests[from];
+    return to == count ? NONE : starts[to];
+}
+
+static void begin_step(struct simulator *simulator, uint32_t index, uint32_t step, int64_t now)
+{
+    const struct program *program = simulator->program;
+    const struct program_thread *plan = &program->threads[index];
+    struct run *run = simulator->run;
+    if (step == NONE)
+        now += plan->trailing;
+    else if (run->rests)
+        step = skip_segments(simulator, step, &now);
+    if (step == NONE) {
+        simulator->host_end = plan->counts ? MAX(simulator->host_end, now) : simulator->host_end;
+        return;
+    }
+    unsigned edits = run->global_edits;
+    if (run->site_edits)
+        edits |= run->site_edits[model_site(program->model, &program->calls[step])];
+    struct host_thread *thread = &simulator->threads[index];
+    thread->step = step;
+    thread->action = action_of(program, step, run->scenario, edits);
+    thread->begin = now + (int64_t)program->steps[step].gap;
+    thread->wake = program->steps[step].flags & STEP_WOKEN ? first_wake(program, step) : NONE;
+    run->steps_run++;
+    post_issue(simulator, index);
+}
+
+static void end_step(struct simulator *simulator, uint32_t index, int64_t now)
+{
+    const struct host_thread *thread = &simulator->threads[index];
+    const struct step *step = &simulator->program->steps[thread->step];
+    now += (int64_t)thread->action.tail;
+    if (simulator->run->schedule)
+        simulator->run->schedule[thread->step].end = now;
+    if (step->flags & STEP_WAKES) {
+        void *key = GUINT_TO_POINTER(thread->step);
+        simulator->wake_ends[thread->step] = now;
+        uint32_t sleeper = GPOINTER_TO_UINT(g_hash_table_lookup(simulator->sleepers, key)) - 1;
+        g_hash_table_remove(simulator->sleepers, key);
+        for (uint32_t next; sleeper != NONE; sleeper = next) {
+            next = simulator->threads[sleeper].next_parked;
+            post_issue(simulator, sleeper);
+        }
+    }
+    begin_step(simulator, index, step->next, now);
+}
+
+static void release(void *host, uint32_t index, int64_t now)
+{
+    struct simulator *simulator = host;
+    if (!--simulator->threads[index].unmet)
+        end_step(simulator, index, now);
+}
+
+static void left_stream(void *host, uint32_t stream, int64_t now)
+{
+    struct simulator *simulator = host;
+    uint32_t index = simulator->parked[stream];
+    if (index == NONE)
+        return;
+    simulator->parked[stream] = simulator->threads[index].next_parked;
+    heap_push(&simulator->gpu.events,
+              (struct keyed){now, simulator->threads[index].step, EVENT_HOST});
+}
+
+static uint32_t event_step(const struct program *program, const struct call *call)
+{
+    return program_step(program, call->event) ? call->event - program->first_call : NONE;
+}
+
+static void submit_work(struct simulator *simulator, uint32_t index, int64_t now)
+{
+    struct host_thread *thread = &simulator->threads[index];
+    const struct call *call = &simulator->program->calls[thread->step];
+    const struct action *action = &thread->action;
+    struct order *order = &simulator->gpu.order;
+    order_after_stream(order, action->stream);
+    if (action->beside != NONE)
+        order_after_stream(order, action->beside);
+    if (call_role(call) == ROLE_STREAM_WAIT)
+        order_after(order, event_step(simulator->program, call), REASON_EVENT);
+    if (action->loads_kernel)
+        order_after_context(order, call->context, REASON_FIRST_LAUNCH);
+    order_after(order, thread->barrier, REASON_EVENT);
+    if (call->operation_count)
+        thread->barrier = NONE;
+    gpu_submit(&simulator->gpu, thread->step, action, now);
+    if (action->wait != WAIT_NONE)
+        thread->unmet =
+            gpu_await(&simulator->gpu, thread->step, action->wait == WAIT_OWN_START, index);
+}
+
+static void submit_wait(struct simulator *simulator, uint32_t index, int64_t now)
+{
+    struct host_thread *thread = &simulator->threads[index];
+    const struct call *call = &simulator->program->calls[thread->step];
+    struct order *order = &simulator->gpu.order;
+    if (thread->action.wait == WAIT_STREAM)
+        order_after_stream(order, thread->action.stream);
+    else if (thread->action.wait == WAIT_EVENT)
+        order_after(order, event_step(simulator->program, call), REASON_EVENT);
+    else
+        order_after_context(order, call->context, REASON_OWN_STREAM);
+    if (thread->action.leaves_barrier) {
+        struct action barrier = {.lane = LANE_NONE, .stream = NONE, .queue = NONE};
+        gpu_submit(&simulator->gpu, thread->step, &barrier, now);
+        thread->barrier = thread->step;
+        return;
+    }
+    for (uint32_t i = 0; i < order->dependency_count; i++)
+        thread->unmet += gpu_await(&simulator->gpu, order->dependencies[i].work, false, index);
+}
+
+static void issue(struct simulator *simulator, uint32_t step, int64_t now)
+{
+    uint32_t index = simulator->program->calls[step].thread;
+    struct host_thread *thread = &simulator->threads[index];
+    const struct action *action = &thread->action;
+    if (action->is_work && simulator->gpu.pending[action->stream] >= STREAM_DEPTH) {
+        thread->next_parked = simulator->parked[action->stream];
+        simulator->parked[action->stream] = index;
+        return;
+    }
+    order_begin(&simulator->gpu.order);
+    if (action->is_work)
+        submit_work(simulator, index, now);
+    else if (action->wait != WAIT_NONE)
+        submit_wait(simulator, index, now);
+    if (!thread->unmet)
+        end_step(simulator, index, now);
+}
+
+struct simulator *simulator_new(const struct program *program)
+{
+    struct simulator *simulator = g_new0(struct simulator, 1);
+    simulator->program = program;
+    gpu_init(&simulator->gpu, program);
+    simulator->gpu.release = release;
+    simulator->gpu.left_stream = left_stream;
+    simulator->gpu.host = simulator;
+    simulator->threads = g_new(struct host_thread, program->model->thread_count);
+    simulator->parked = g_new(uint32_t, simulator->gpu.order.stream_count);
+    simulator->sleepers = g_hash_table_new(NULL, NULL);
+    simulator->wake_ends = g_new(int64_t, program->wakes->len ? program->step_count : 0);
+    return simulator;
+}
+
+void simulator_free(struct simulator *simulator)
+{
+    gpu_clear(&simulator->gpu);
+    g_hash_table_unref(simulator->sleepers);
+    g_free(simulator->threads);
+    g_free(simulator->parked);
+    g_free(simulator->wake_ends);
+    g_free(simulator);
+}
+
+int64_t simulator_run(struct simulator *simulator, struct run *run)
+{
+    const struct program *program = simulator->program;
+    struct gpu *gpu = &simulator->gpu;
+    simulator->run = run;
+    simulator->host_end = program->start;
+    gpu->schedule = run->schedule;
+    gpu_reset(gpu);
+    for (uint32_t i = 0; i < gpu->order.stream_count; i++)
+        simulator->parked[i] = NONE;
+    for (uint32_t i = 0; i < program->wakes->len; i++)
+        simulator->wake_ends[g_array_index(program->wakes, struct wake, i).after] = -1;
+    for (uint32_t i = 0; i < program->model->thread_count; i++) {
+        simulator->threads[i] = (struct host_thread){.barrier = NONE};
+        if (program->threads[i].first != NONE)
+            begin_step(simulator, i, program->threads[i].first, program->start);
+    }
+    while (gpu->events.count) {
+        struct keyed event = heap_pop(&gpu->events);
+        if (event.tag == EVENT_HOST)
+            issue(simulator, event.index, event.key);
+        else
+            gpu_handle(gpu, event);
+    }
+    int64_t end = MAX(simulator->host_end, gpu->last_end);
+    if (run->rests && !run->edited_segments)
+        run->rests[program->segment_starts->len] = end;
+    return end;
+}
