@@ -2,6 +2,7 @@ scdoc = find_program('scdoc', native: true)
 render = find_program('render.sh')
 
 foreach page : [
+  'cctrace.1',
   'cctrace.5',
   'libcctrace.7',
 ]

@@ -1,6 +1,9 @@
 # GLib test programs; tests/test_unit.py runs each of their cases.
 foreach name : [
+  'compare',
   'libraries',
+  'merge',
+  'suppress',
   'symbols',
   'trace',
 ]

@@ -1,0 +1,147 @@
+"""The cures that the library applies, and `cctrace run --try`, on the stand-in."""
+
+import re
+import subprocess
+
+import pytest
+import standin
+from conftest import BUILD
+from recorded import cctrace
+
+CLIENT = BUILD / "tests/cures/client"
+DRIVER = {"LD_LIBRARY_PATH": f"{CLIENT.parent}:{standin.FOLDER}"}
+
+SPIN, YIELD, BLOCKING, RESIZE_TO_MAX, SYNC_MEMOPS = 1, 2, 4, 0x10, 0x80
+ALL = 2**64 - 1
+UNCURED = {
+    "retained": 0,
+    "yielding": YIELD | RESIZE_TO_MAX,
+    "spinning": SPIN | SYNC_MEMOPS,
+    "created": SPIN,
+    "captured": 0,
+    "allocated": 0,
+    "lowered": 100,
+    "own": 0,
+    "unused": 0,
+    "capture-mode": 0,
+}
+SLEEPING = {
+    "retained": BLOCKING,
+    "yielding": BLOCKING | RESIZE_TO_MAX,
+    "spinning": BLOCKING | SYNC_MEMOPS,
+    "created": BLOCKING,
+}
+KEEPING = {"allocated": ALL, "lowered": ALL, "own": ALL}
+
+
+def states(output):
+    return {step: int(value) for step, value in map(str.split, output.splitlines())}
+
+
+def run_client(folder, **variables):
+    done = standin.run([CLIENT], folder, traced=True, **DRIVER, **variables)
+    assert done.returncode == 0, done.stderr
+    return states(done.stdout), done.stderr.splitlines()
+
+
+@pytest.mark.parametrize("output", [None, "none"], ids=["traced", "untraced"])
+@pytest.mark.parametrize(
+    ("cures", "changes"),
+    [
+        (None, {}),
+        ("blocking-sync", SLEEPING),
+        ("keep-pool", KEEPING),
+        (" Keep-Pool, blocking-sync\r", SLEEPING | KEEPING),
+    ],
+)
+def test_a_cure_changes_just_what_it_names(tmp_path, output, cures, changes):
+    assert run_client(tmp_path, CCTRACE_CURE=cures, CCTRACE_OUTPUT=output) == (
+        UNCURED | changes,
+        [],
+    )
+    assert len(list(tmp_path.iterdir())) == (output is None)
+
+
+def test_the_cures_own_calls_are_not_recorded(tmp_path):
+    run_client(tmp_path)
+    run_client(tmp_path, CCTRACE_CURE="blocking-sync,keep-pool")
+    plain, cured = (
+        [(call.name, call.detail) for call in trace.calls()] for trace in standin.traces(tmp_path)
+    )
+    assert ("cuDevicePrimaryCtxSetFlags", YIELD | RESIZE_TO_MAX) in plain
+    assert cured == plain
+
+
+@pytest.mark.parametrize("output", [None, "none"], ids=["traced", "untraced"])
+@pytest.mark.parametrize(
+    ("variables", "words"),
+    [
+        ({"CCTRACE_CUPTI": "off"}, "keep-pool could not be applied: CUPTI"),
+        ({"STANDIN_TAKEN": 1}, "keep-pool could not be applied: CUPTI"),
+        ({"STANDIN_FAIL": "cuMemPoolSetAttribute"}, "cuMemPoolSetAttribute gave CUDA error 800"),
+        ({"CCTRACE_CURE": "keep"}, "keep was not applied"),
+    ],
+)
+def test_a_cure_that_fails_says_so_once(tmp_path, output, variables, words):
+    asked = {"CCTRACE_CURE": "keep-pool", "CCTRACE_OUTPUT": output} | variables
+    state, (message,) = run_client(tmp_path, **asked)
+    assert state["allocated"] == 0
+    assert words in message
+
+
+def try_cures(folder, cures, *command, status=0, **options):
+    environment = standin.environment(**DRIVER, **options.pop("variables", {}))
+    return cctrace(
+        "run", "--try", cures, *command, status=status, cwd=folder, env=environment, **options
+    )
+
+
+def test_try_runs_without_and_with_and_tells_how_to_keep_the_cures(tmp_path):
+    script = f'echo "$CUDA_MODULE_LOADING/$CUDA_DEVICE_MAX_CONNECTIONS"; {standin.PIPELINE} >&2'
+    done = try_cures(tmp_path, "more-queues,Eager-Loading", "sh", "-c", script)
+    assert done.stdout == "/\nEAGER/32\n"
+    assert "twice" in done.stderr.splitlines()[0]
+    assert "CUDA_MODULE_LOADING=EAGER CUDA_DEVICE_MAX_CONNECTIONS=32 sh -c 'echo" in done.stderr
+    assert "CCTRACE_CURE" not in done.stderr
+
+
+def test_try_measures_the_cpu_time_that_sleeping_saves(tmp_path):
+    done = try_cures(tmp_path, "blocking-sync", standin.PIPELINE, "mended")
+    for row in ("analysed time", "whole run, wall time", "whole run, CPU time"):
+        assert re.search(rf"^  {row}( +[\d.]+ m?s){{2}} +-?[\d.]+ \w+ \(.*%\)", done.stderr, re.M)
+    plain, cured = standin.traces(tmp_path)
+    assert "env.CCTRACE_CURE" not in plain.facts
+    assert cured.facts["env.CCTRACE_CURE"] == "blocking-sync"
+
+
+def test_the_command_that_try_prints_keeps_the_cure(tmp_path):
+    done = try_cures(tmp_path, "keep-pool", "sh", "-c", f"{CLIENT}; {standin.PIPELINE} >&2")
+    production = tmp_path / "production"
+    production.mkdir()
+    kept = standin.run(["sh", "-c", done.stderr.splitlines()[-1]], production, **DRIVER)
+    assert states(kept.stdout) == UNCURED | KEEPING
+    assert not list(production.iterdir())
+
+
+def test_both_runs_read_the_same_file(tmp_path):
+    (tmp_path / "input").write_text("data\n")
+    with (tmp_path / "input").open() as file:
+        done = try_cures(
+            tmp_path, "keep-pool", "sh", "-c", f"cat; {standin.PIPELINE} >&2", stdin=file
+        )
+    assert done.stdout == "data\ndata\n"
+
+
+def test_try_warns_where_the_runs_would_not_compare(tmp_path):
+    variables = {"CUDA_MODULE_LOADING": "EAGER"}
+    done = try_cures(
+        tmp_path, "eager-loading", standin.PIPELINE, stdin=subprocess.PIPE, variables=variables
+    )
+    assert "standard input is a pipe" in done.stderr
+    assert "eager-loading is already in force" in done.stderr
+
+
+def test_a_program_that_fails_is_not_run_again(tmp_path):
+    done = try_cures(tmp_path, "keep-pool", "sh", "-c", f"{standin.PIPELINE}; exit 5", status=5)
+    assert done.stdout.count("total") == 1
+    assert "nothing to compare" in done.stderr
