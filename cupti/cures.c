@@ -37,7 +37,7 @@ static bool any_chosen;
     X(cuMemPoolSetAttribute)
 
 static struct {
-#define X(name) __typeof__(&(name)) name;
+#define X(name) __typeof__ (&(name))(name);
     FUNCTIONS(X)
 #undef X
 } driver;

@@ -53,6 +53,10 @@ static char **tracing_environment(const struct request *request, const char *lib
 {
     char **environment = g_environ_setenv(g_strdupv(base), "CCTRACE_INDEX", index, true);
     environment = g_environ_setenv(environment, "CCTRACE_REPORT", "none", true);
+    // Left from keeping a cure; whoever types `cctrace run` wants a trace.
+    const char *output = g_environ_getenv(base, "CCTRACE_OUTPUT");
+    if (output && !g_ascii_strcasecmp(output, "none"))
+        environment = g_environ_unsetenv(environment, "CCTRACE_OUTPUT");
     if (request->capture)
         environment = g_environ_setenv(environment, "CCTRACE_CAPTURE", request->capture, true);
     // LD_PRELOAD has no way to quote these.

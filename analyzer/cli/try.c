@@ -49,7 +49,7 @@ bool try_parse_cures(const char *list, unsigned *chosen)
 // The variables that apply the chosen cures, on top of those that are already in force.
 static char **cure_settings(unsigned chosen)
 {
-    char **settings = g_new0(char *, 1);
+    char **settings = NULL;
     const char *in_force = g_getenv(CURE_VARIABLE);
     unsigned applied = 0;
     try_parse_cures(in_force ? in_force : "", &applied);

@@ -238,6 +238,11 @@ static struct saving job_saving(const struct merger *merger, int count)
     return job;
 }
 
+static bool share_step(const struct group *one, const struct group *other)
+{
+    return one->step == other->step && one->worst->severity == other->worst->severity;
+}
+
 // The slowest process's steps, then one for the warnings that only other processes have.
 static void add_plan(const struct merger *merger)
 {
@@ -246,11 +251,10 @@ static void add_plan(const struct merger *merger)
     int64_t so_far = 0;
     for (guint i = 0; i < groups->len; i++) {
         const struct group *group = groups->pdata[i];
-        const struct group *next = i + 1 < groups->len ? groups->pdata[i + 1] : NULL;
         if (group->worst->severity != SEVERITY_WARNING)
             break;
         g_array_append_val(pending, group->id);
-        if (next && next->step == group->step && next->worst->severity == SEVERITY_WARNING)
+        if (i + 1 < groups->len && share_step(group, groups->pdata[i + 1]))
             continue;
         struct saving saving = job_saving(merger, group->id);
         if (saving.likely <= so_far)

@@ -46,9 +46,9 @@ CUresult cuDeviceGetDefaultMemPool(CUmemoryPool *pool, CUdevice device)
     return cuDeviceGet(&device, device);
 }
 
-CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties)
+CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *poolProps)
 {
-    (void)properties;
+    (void)poolProps;
     *pool = calloc(1, sizeof **pool);
     return standin_state();
 }
@@ -65,23 +65,24 @@ enum {
     GRAPH_ADDRESS = 4096
 };
 
-CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdeviceptr address)
+CUresult cuPointerGetAttribute(void *data, CUpointer_attribute attribute, CUdeviceptr ptr)
 {
-    *(CUmemoryPool *)value = HOST(address);
-    bool known = attribute == CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE && address != GRAPH_ADDRESS;
+    *(CUmemoryPool *)data = HOST(ptr);
+    bool known = attribute == CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE && ptr != GRAPH_ADDRESS;
     return known ? standin_state() : CUDA_ERROR_INVALID_VALUE;
 }
 
 // clang-format off
-TWINS(cuMemAllocAsync, _ptsz, (CUdeviceptr *p, size_t n, CUstream s), (p, n, s),
-      SUCCEED(*p = STREAM(s)->capturing ? GRAPH_ADDRESS : (uintptr_t)&default_pool))
-TWINS(cuMemAllocFromPoolAsync, _ptsz, (CUdeviceptr *p, size_t n, CUmemoryPool pool, CUstream s),
-      (p, n, pool, s), SUCCEED(*p = (uintptr_t)pool))
+TWINS(cuMemAllocAsync, _ptsz, (CUdeviceptr *ptr, size_t size, CUstream stream), (ptr, size, stream),
+      SUCCEED(*ptr = STREAM(stream)->capturing ? GRAPH_ADDRESS : (uintptr_t)&default_pool))
+TWINS(cuMemAllocFromPoolAsync, _ptsz,
+      (CUdeviceptr *ptr, size_t size, CUmemoryPool pool, CUstream stream),
+      (ptr, size, pool, stream), SUCCEED(*ptr = (uintptr_t)pool))
 ENTRY(cuMemPoolSetAttribute, (CUmemoryPool pool, CUmemPool_attribute a, void *value),
       (pool, a, value),
       standin_fails("cuMemPoolSetAttribute") ? CUDA_ERROR_NOT_PERMITTED
                                              : SUCCEED(pool->threshold = *(cuuint64_t *)value))
 ENTRY(cuCtxSetFlags, (unsigned flags), (flags), SUCCEED(device_flags = flags))
-ENTRY(cuCtxCreate_v4, (CUcontext *c, CUctxCreateParams *more, unsigned flags, CUdevice d),
-      (c, more, flags, d), ((void)(device_flags = flags), device_retain(c)))
+ENTRY(cuCtxCreate_v4, (CUcontext *ctx, CUctxCreateParams *params, unsigned flags, CUdevice dev),
+      (ctx, params, flags, dev), ((void)(device_flags = flags), device_retain(ctx)))
 // clang-format on
