@@ -56,6 +56,10 @@ line, and the program runs.
 	cudaProfilerStart and cudaProfilerStop. Calls that later ones depend on,
 	such as making a stream, are recorded throughout.
 
+*CCTRACE_CURE*
+	Cures to apply to the program; see CURES in *cctrace*(1). None is by
+	default.
+
 *CUDA_INJECTION64_PATH*, *NVTX_INJECTION64_PATH*
 	The library sets these to its own path, unless they name another tool.
 	Setting them yourself traces a program without LD_PRELOAD, through CUPTI
