@@ -7,7 +7,7 @@ cctrace = executable(
   cupti_locate_source,
   c_args: '-DCCTRACE_LIBDIR="@0@"'.format(get_option('libdir')),
   dependencies: [analyzer_dep, cuda_headers, cc.find_library('dl')],
-  build_by_default: false,
+  install: true,
 )
 
 install_data(

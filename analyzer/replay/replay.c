@@ -15,6 +15,7 @@ struct replay {
     uint16_t *site_edits;
     uint8_t *edited_segments;
     uint64_t effort;
+    GHashTable *savings; // by scenario and edits, since a search asks for the same ones again
 };
 
 struct replay *replay_new(const struct program *program)
@@ -24,6 +25,8 @@ struct replay *replay_new(const struct program *program)
     replay->simulator = simulator_new(program);
     replay->site_edits = g_new0(uint16_t, program->model->site_count);
     replay->edited_segments = g_new(uint8_t, program->segment_starts->len + 1);
+    replay->savings =
+        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, g_free);
     return replay;
 }
 
@@ -32,6 +35,7 @@ void replay_free(struct replay *replay)
     for (int i = 0; i < SCENARIO_COUNT; i++)
         g_free(replay->baselines[i].rests);
     simulator_free(replay->simulator);
+    g_hash_table_unref(replay->savings);
     g_free(replay->site_edits);
     g_free(replay->edited_segments);
     g_free(replay);
@@ -40,7 +44,10 @@ void replay_free(struct replay *replay)
 static int64_t simulate(struct replay *replay, struct run *run)
 {
     int64_t end = simulator_run(replay->simulator, run);
-    replay->effort += run->steps_run;
+    // Setting a run up takes time even where it skips everything.
+    const struct model *model = replay->program->model;
+    replay->effort += run->steps_run + model->stream_count + model->thread_count +
+                      64 * model->context_count + model->site_count;
     return end;
 }
 
@@ -102,13 +109,28 @@ static int64_t simulate_edited(struct replay *replay, const GArray *edits, struc
     return end;
 }
 
+static int compare_edits(const void *left, const void *right)
+{
+    return memcmp(left, right, sizeof(struct site_edit));
+}
+
 int64_t replay_saving(struct replay *replay, const GArray *edits, enum scenario scenario)
 {
-    const struct baseline *baseline = baseline_of(replay, scenario);
     if (!edits->len)
         return 0;
-    return baseline->end -
-           simulate_edited(replay, edits, &(struct run){scenario, .rests = baseline->rests});
+    g_autoptr(GArray) sorted = g_array_copy((GArray *)edits);
+    g_array_sort(sorted, compare_edits);
+    g_array_append_val(sorted, ((struct site_edit){NONE, scenario}));
+    g_autoptr(GBytes) key = g_bytes_new(sorted->data, sorted->len * sizeof(struct site_edit));
+    const int64_t *known = g_hash_table_lookup(replay->savings, key);
+    if (known)
+        return *known;
+    const struct baseline *baseline = baseline_of(replay, scenario);
+    int64_t saving =
+        baseline->end -
+        simulate_edited(replay, edits, &(struct run){scenario, .rests = baseline->rests});
+    g_hash_table_insert(replay->savings, g_steal_pointer(&key), g_memdup2(&saving, sizeof saving));
+    return saving;
 }
 
 struct scheduled *replay_schedule(struct replay *replay, const GArray *edits)
@@ -123,4 +145,9 @@ struct scheduled *replay_schedule(struct replay *replay, const GArray *edits)
 uint64_t replay_effort(const struct replay *replay)
 {
     return replay->effort;
+}
+
+uint64_t replay_size(const struct replay *replay)
+{
+    return replay->program->step_count;
 }

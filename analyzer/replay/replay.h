@@ -25,3 +25,5 @@ int64_t replay_saving(struct replay *replay, const GArray *edits, enum scenario 
 struct scheduled *replay_schedule(struct replay *replay, const GArray *edits);
 // Steps simulated so far: a measure of effort that is the same on every machine.
 uint64_t replay_effort(const struct replay *replay);
+// The effort of a replay that can skip nothing.
+uint64_t replay_size(const struct replay *replay);

@@ -1,0 +1,48 @@
+#include "analyzer/rules/evidence.h"
+#include "analyzer/rules/rules.h"
+
+enum {
+    LEAST_LAUNCHES = 50
+};
+
+static bool is_asynchronous_work(const struct model *model, const struct call *call,
+                                 const struct step *step)
+{
+    (void)model, (void)step;
+    return (call->marks & MARK_WORK) && call->operation_count && call->wait == WAIT_NONE;
+}
+
+// Its kernels are about as short as their launches, and mostly follow other launches.
+static bool is_dense(const struct inquiry *inquiry, uint32_t site, const struct tally *tally)
+{
+    (void)site;
+    uint32_t count = tally_count(tally), chained = 0;
+    for (uint32_t i = 0; i < count; i++)
+        chained +=
+            !!(program_step(inquiry->program, g_array_index(tally->calls, uint32_t, i))->flags &
+               STEP_CHAINED);
+    return count >= LEAST_LAUNCHES && 2 * chained >= count && tally->on_gpu < 2 * tally->in_calls;
+}
+
+void rule_launch_bound(struct inquiry *inquiry)
+{
+    static const struct spread_fault fault = {
+        CAUSE_LAUNCH_BOUND,   ROLE_BIT(ROLE_LAUNCH) | ROLE_BIT(ROLE_MEMSET),
+        is_asynchronous_work, is_dense,
+        time_in_call,         EDIT_GRAPH};
+    struct proposal *proposal = propose_spread(inquiry, &fault);
+    if (!proposal)
+        return;
+    const struct tally *tally = &proposal->tally;
+    const char *advice =
+        model_origin(inquiry->model, proposal_call(inquiry, proposal))->advice[ADVICE_MANY_CALLS];
+    uint32_t count = tally_count(tally);
+    set_text(&proposal->title, "launching takes longer than the kernels run");
+    proposal_say(proposal, "%s launches took %s each, as traced, for kernels of %s.", COUNT(count),
+                 DURATION(tally->in_calls / count), DURATION(tally->on_gpu / count));
+    if (advice)
+        set_text(&proposal->fix, "%s", advice);
+    set_text(
+        &proposal->assumes,
+        "the sequence repeats with the same arguments; a graph's nodes follow each other within 0.1 us, a default that may be up to 1 us.");
+}
