@@ -5,7 +5,7 @@
 // NOLINTNEXTLINE(bugprone-reserved-identifier): the linker's names for a section's bounds
 extern const struct scenario *const __start_scenarios[], *const __stop_scenarios[];
 
-const struct standin_kernel brief_kernel = {"brief", 0};
+const struct standin_kernel brief_kernel = {"brief", 50};
 const struct standin_kernel endless_kernel = {"endless", 3600000 * MILLISECONDS};
 
 void fail(const char *file, int line, const char *condition)
