@@ -4,6 +4,7 @@ foreach name : [
   'libraries',
   'merge',
   'suppress',
+  'output',
   'symbols',
   'trace',
 ]

@@ -1,4 +1,5 @@
 // Reads what data.c packed. The page joins this file, pane.js and viewer.js into one module.
+/* exported firstAbove, readRun */
 
 const CHOSEN = 1;
 const HELD = 2;

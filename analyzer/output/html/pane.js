@@ -1,4 +1,6 @@
 // Draws lanes and the time axis on canvases.
+/* global firstAbove */
+/* exported Pane, View, drawAxis, readColours */
 
 const GUTTER = 112; // pixels for the lanes' titles
 const FONT = "11.5px system-ui, sans-serif";
@@ -6,9 +8,9 @@ const NARROW = 3; // pixels; narrower items are drawn by the pixel, together wit
 
 // The stretch of time on show, which all panes share.
 class View {
-  from = 0;
-  to = 1;
-  width = 1;
+  constructor() {
+    Object.assign(this, { from: 0, to: 1, width: 1 });
+  }
 
   get perPixel() {
     return (this.to - this.from) / this.width;
@@ -60,11 +62,11 @@ function fitText(context, text, room) {
   return length < 3 ? "" : `${text.slice(0, length)}…`;
 }
 
-const TIME_UNITS = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"], [1, "ns"]];
+const TIME_UNITS = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]];
 
 // With enough digits to tell apart times that differ by `step`; by default, with three.
 function formatTime(ns, step = Math.abs(ns) / 100) {
-  const [scale, unit] = TIME_UNITS.find(([size]) => Math.abs(ns) >= size) ?? TIME_UNITS.at(-1);
+  const [scale, unit] = TIME_UNITS.find(([size]) => Math.abs(ns) >= size) || [1, "ns"];
   const decimals = Math.max(0, Math.ceil(Math.log10(scale / Math.max(step, 1)) - 1e-9));
   return ns ? `${Number((ns / scale).toFixed(decimals))} ${unit}` : "0";
 }
@@ -125,7 +127,7 @@ class Pane {
 // While a finding is chosen, all else fades.
 function setPaint({ context, colour }, lane, first, last, shown) {
   const mark = lane.markOf(first, last);
-  context.fillStyle = colour(mark ?? lane.label(shown).kind);
+  context.fillStyle = colour(mark || lane.label(shown).kind);
   context.globalAlpha = lane.markedBefore && !mark ? 0.55 : 1;
 }
 

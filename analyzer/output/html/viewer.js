@@ -1,4 +1,5 @@
 // Ties the timeline to the pointer, the keyboard and the findings.
+/* global GUTTER, Pane, View, drawAxis, formatTime, readColours, readRun */
 
 const SHORTEST_VIEW_NS = 200;
 const byId = (id) => document.getElementById(id);
@@ -11,14 +12,8 @@ function textElement(tag, text) {
 }
 
 class Viewer {
-  view = new View();
-  pointedCall = -1;
-  chosen = null;
-  longestCall = null;
-  drawPending = false;
-
   constructor(run) {
-    this.run = run;
+    Object.assign(this, { run, view: new View(), pointedCall: -1, drawPending: false });
     byId("timeline").hidden = false;
     byId("prediction").hidden = run.timelines.length < 2;
     const rowHeight = run.timelines[0].length > 12 ? 16 : 24;
@@ -28,7 +23,7 @@ class Viewer {
     this.listenToControls();
     this.listenToFindings();
     this.showAround(run.start, run.end, 0.01);
-    this.choose(this.cards[0]?.classList.contains("warning") ? 0 : null);
+    this.choose(document.querySelector(".finding.warning") ? 0 : null);
   }
 
   show(from, to) {
@@ -83,7 +78,7 @@ class Viewer {
       card.querySelector("button").setAttribute("aria-pressed", i === finding);
     });
     const marked = finding === null ? null : this.run.marked();
-    this.longestCall = marked?.longest;
+    this.longestCall = marked && marked.longest;
     byId("zoom-finding").disabled = !this.longestCall;
     let text = this.cards.length ? "Choose a finding to see its calls." : "";
     if (marked) {
@@ -107,7 +102,7 @@ class Viewer {
       ["span", facts.filter(Boolean).join(", ")],
       ["span", reason && `It started no earlier because it ${reason}.`],
       ["span", site],
-      ["code", source?.trim()],
+      ["code", source && source.trim()],
     ].flatMap(([tag, text]) => (text ? [textElement(tag, text)] : []));
   }
 
@@ -186,7 +181,7 @@ class Viewer {
       card.addEventListener("click", (event) => {
         if (event.target.closest("details") || !getSelection().isCollapsed) return;
         this.choose(this.chosen === i ? null : i);
-        const [from, to] = this.longestCall ?? [this.view.from, this.view.to];
+        const [from, to] = this.longestCall || [this.view.from, this.view.to];
         if (to < this.view.from || from > this.view.to) this.showAround(from, to, 1.5);
         byId("timeline").scrollIntoView({ block: "nearest" });
       });
@@ -196,9 +191,9 @@ class Viewer {
 
 // A job's report has no timeline.
 if (byId("data").textContent) {
-  try {
-    new Viewer(await readRun(byId("data").textContent));
-  } catch (error) {
-    byId("findings").prepend(textElement("p", `The timeline cannot be shown: ${error}`));
-  }
+  readRun(byId("data").textContent)
+    .then((run) => new Viewer(run))
+    .catch((error) => {
+      byId("findings").prepend(textElement("p", `The timeline cannot be shown: ${error}`));
+    });
 }

@@ -1,0 +1,1 @@
+executable('write_trace', 'write_trace.c', dependencies: [trace_dep, dependency('glib-2.0')])
