@@ -9,6 +9,9 @@ import recorded
 from conftest import BUILD
 from playwright.sync_api import sync_playwright
 
+ODD_NAME = b"\x1b[2J\n\xc2\x9b\xe2\x80\xae\xff\"'&</script><img src=x>%s[a](b){0}\xc3\xa9"
+ODD_NAME_SHOWN = r"""\x1b[2J\x0a\u009b\u202e\xff"'&</script><img src=x>%s[a](b){0}é"""
+
 
 def imagined_trace(folder, steps=32, name="work", file="/src/app.cu"):
     """See write_trace.c. The launch is on line 30, and the copy that blocks on line 40."""

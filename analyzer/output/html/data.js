@@ -111,7 +111,9 @@ class Run {
     this.timelines = heading.timelines.map(({ lanes, labels }) =>
       lanes.map((lane) => new Lane(lane, labels, reader)),
     );
-    this.findings = Array.from({ length: heading.findingCount }, () => reader.runningColumn(reader.next()));
+    this.findings = Array.from({ length: heading.findingCount }, () =>
+      reader.runningColumn(reader.next()),
+    );
     this.holderDistances = reader.column(Int32Array, heading.callCount);
     this.first = this.start;
     this.last = this.end;

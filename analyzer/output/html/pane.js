@@ -79,7 +79,8 @@ function drawAxis(canvas, view, origin, colour) {
     const x = Math.round(view.x(origin + offset));
     const text = formatTime(offset, step);
     context.fillRect(x, 4, 1, 18);
-    if (x + 4 + context.measureText(text).width < canvas.clientWidth) context.fillText(text, x + 4, 11);
+    const fits = x + 4 + context.measureText(text).width < canvas.clientWidth;
+    if (fits) context.fillText(text, x + 4, 11);
   }
 }
 
@@ -138,7 +139,8 @@ function drawItem(brush, lane, index, left, right) {
   context.globalAlpha = 1;
   if (right - left > 30) {
     context.fillStyle = colour("on-item");
-    context.fillText(fitText(context, lane.label(index).name, right - left - 8), left + 4, y + height / 2 + 0.5);
+    const name = fitText(context, lane.label(index).name, right - left - 8);
+    context.fillText(name, left + 4, y + height / 2 + 0.5);
   }
   if (lane.calls[index] >= 0 && lane.calls[index] === brush.pointedCall) {
     context.strokeStyle = colour("text");

@@ -17,7 +17,9 @@ class Viewer {
     byId("timeline").hidden = false;
     byId("prediction").hidden = run.timelines.length < 2;
     const rowHeight = run.timelines[0].length > 12 ? 16 : 24;
-    this.panes = run.timelines.map((lanes, i) => new Pane(byId(i ? "predicted" : "as-run"), lanes, rowHeight));
+    this.panes = run.timelines.map((lanes, i) =>
+      new Pane(byId(i ? "predicted" : "as-run"), lanes, rowHeight),
+    );
     this.cards = [...document.querySelectorAll(".finding")];
     for (const pane of this.panes) this.listenToPointer(pane);
     this.listenToControls();
@@ -65,9 +67,9 @@ class Viewer {
     view.width = Math.max(this.panes[0].canvas.clientWidth - GUTTER, 1);
     drawAxis(byId("axis"), view, run.start, colour);
     for (const pane of this.panes) pane.draw(view, run.start, colour, this.pointedCall);
-    const [from, to] = [view.from, view.to].map((time) => formatTime(time - run.start, view.perPixel * 10));
-    const leftOut = run.leftOut ? ` ${counted(run.leftOut, "item")} overlapped too many others to be shown.` : "";
-    byId("view").textContent = `Showing ${from} to ${to}.${leftOut}`;
+    const moment = (time) => formatTime(time - run.start, view.perPixel * 10);
+    const leftOut = run.leftOut ? ` No room for ${counted(run.leftOut, "overlapping item")}.` : "";
+    byId("view").textContent = `Showing ${moment(view.from)} to ${moment(view.to)}.${leftOut}`;
     Object.assign(byId("view").dataset, { from: view.from, to: view.to });
   }
 
@@ -116,7 +118,8 @@ class Viewer {
     tooltip.style.left = "0";
     const { offsetWidth, offsetHeight } = tooltip;
     const fitsBelow = event.clientY + 18 + offsetHeight < innerHeight;
-    tooltip.style.left = `${Math.max(0, Math.min(event.clientX + 12, innerWidth - offsetWidth - 24))}px`;
+    const rightmost = Math.max(innerWidth - offsetWidth - 24, 0);
+    tooltip.style.left = `${Math.min(event.clientX + 12, rightmost)}px`;
     tooltip.style.top = `${fitsBelow ? event.clientY + 18 : event.clientY - offsetHeight - 10}px`;
   }
 
@@ -153,10 +156,11 @@ class Viewer {
 
   listenToControls() {
     const { run } = this;
+    const showAnalysed = () => this.showAround(run.start, run.end, 0.01);
     const controls = [
       { button: "zoom-in", keys: ["+", "=", "w"], act: () => this.zoom(0.5) },
       { button: "zoom-out", keys: ["-", "s"], act: () => this.zoom(2) },
-      { button: "zoom-analysed", keys: ["0"], act: () => this.showAround(run.start, run.end, 0.01) },
+      { button: "zoom-analysed", keys: ["0"], act: showAnalysed },
       { button: "zoom-all", keys: [], act: () => this.showAround(run.first, run.last, 0.01) },
       { button: "zoom-finding", keys: [], act: () => this.showAround(...this.longestCall, 1.5) },
       { keys: ["ArrowLeft", "a"], act: () => this.pan(-100) },
