@@ -24,7 +24,9 @@ def test_summary_totals(tmp_path):
     (kernel,) = totals["kernels"]
     assert (kernel["ns"], kernel["most_blocks"], kernel["threads"]) == (8_000_000, 2, 32)
     assert [row["ns"] for row in totals["streams"]] == [2 * 1_002_000] * 4
-    lines = [" ".join(line.split()) for line in recorded.cctrace("summary", trace).stdout.split("\n")]
+    lines = [
+        " ".join(line.split()) for line in recorded.cctrace("summary", trace).stdout.split("\n")
+    ]
     assert "16 us 8 32 B 4 B 2.0 MB/s device to host pageable" in lines
     assert "stream 13 2.0 ms 25% 4 non-blocking" in lines
 
@@ -34,7 +36,8 @@ def test_summary_tells_pinned_from_pageable_and_where_streams_were_made():
     for form, memory in ("slow", "pageable"), ("fixed", "pinned"):
         totals = summary("--range", "measured", recorded.trace("pageable_pipeline", form))
         assert {(row["direction"], row["memory"], row["bytes"]) for row in totals["copies"]} == {
-            (direction, memory, 18 * (32 << 20)) for direction in ("host to device", "device to host")
+            (direction, memory, 18 * (32 << 20))
+            for direction in ("host to device", "device to host")
         }
         rates[memory] = totals["copies"][0]["bytes_per_second"]
         assert [(row["kind"], row["created_at"]["function"]) for row in totals["streams"]] == [

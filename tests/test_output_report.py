@@ -52,7 +52,9 @@ def sarif_run(*words):
 def test_the_schema_is_valid_and_knows_every_cause(tmp_path):
     VALIDATOR.check_schema(SCHEMA)
     rules = sarif_run(imagined_trace(tmp_path))["tool"]["driver"]["rules"]
-    assert [rule["id"] for rule in rules] == SCHEMA["$defs"]["finding"]["properties"]["cause"]["enum"]
+    assert [rule["id"] for rule in rules] == SCHEMA["$defs"]["finding"]["properties"]["cause"][
+        "enum"
+    ]
 
 
 def test_sarif_has_every_finding_with_what_code_scanning_requires():

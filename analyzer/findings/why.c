@@ -59,7 +59,7 @@ static void refuse_pattern(const struct model *model, const char *pattern, GErro
 
 struct run {
     const struct operation *operation;
-    int64_t held; // the longer of its time in the queue and its stream's idle time before it
+    int64_t held; // its stream's idle time before it, or its time queued if other work held it
 };
 
 static GArray *find_runs(const struct model *model, const char *pattern)
@@ -80,7 +80,7 @@ static GArray *find_runs(const struct model *model, const char *pattern)
             run.held = operation->start - MAX(busy_until[operation->stream], first_start);
             busy_until[operation->stream] = operation->end;
         }
-        if (operation->call != NONE)
+        if (operation->call != NONE && model->calls[operation->call].reason != REASON_OWN_STREAM)
             run.held = MAX(run.held, operation->start -
                                          model_issue_time(model, &model->calls[operation->call]));
 

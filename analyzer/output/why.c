@@ -112,12 +112,11 @@ void output_why_text(FILE *out, const struct why *why, const struct output_optio
     if (why->matches == 1)
         return;
 
-    page_section(page, "all matching runs");
-    struct table table = table_new("><", NULL);
+    page_section(page, "of all matching runs");
     for (enum reason reason = 0; reason < REASON_LIMIT; reason++)
         if (why->by_reason[reason])
-            table_add(&table, CELLS(COUNT(why->by_reason[reason]), reason_types[reason].phrase));
-    page_table(page, 2, &table);
+            page_paragraph(page, 2, STYLE_PLAIN, "in %s it %s", COUNT(why->by_reason[reason]),
+                           reason_types[reason].phrase);
 }
 
 static json_t *of_link(const struct model *model, const struct link *link)
