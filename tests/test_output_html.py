@@ -83,8 +83,9 @@ def test_zooming_and_panning(browser, tmp_path):
     with opened(browser, tmp_path, imagined_trace(tmp_path)) as page:
         whole = view(page)
         x, y = point_at(page, "as-run", 1, 10_000_000)
+        caption = page.inner_text("#view")
         page.mouse.wheel(0, -900)
-        expect(page.locator("#view")).not_to_contain_text("33")
+        expect(page.locator("#view")).not_to_have_text(caption)
         start, end = view(page)
         assert start < 10_000_000 < end < start + 2_000_000
         page.mouse.down()

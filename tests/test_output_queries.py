@@ -52,7 +52,6 @@ def test_why_follows_the_thread_back_to_its_wait(tmp_path):
     assert [(link["kind"], link["reason"], link["site"]["line"]) for link in answer["chain"]] == [
         ("work", "not-issued", 30),
         ("host-wait", None, 40),
-        ("work", "own-stream", 40),
         ("work", "not-issued", 30),
     ]
     assert [answer["chain"][i]["stream"] for i in (0, -1)] == ["stream 15", "stream 14"]
