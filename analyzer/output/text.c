@@ -84,12 +84,35 @@ static void write_picture(struct page *page, const struct report *report)
                        COUNT(report->stream_count - report->picture->len));
 }
 
-static void write_places(struct page *page, const struct finding *finding)
+// What an earlier finding has already shown is not shown again.
+struct echoes {
+    bool source;
+    int fix; // that finding's id, or 0
+};
+
+static struct echoes find_echoes(const struct report *report, const struct finding *finding)
 {
-    g_autofree char *context = phrase_context(finding);
+    struct echoes echoes = {0};
+    for (guint i = 0; report->findings->pdata[i] != finding; i++) {
+        const struct finding *earlier = report->findings->pdata[i];
+        echoes.source |= finding->severity == SEVERITY_NOTE &&
+                         earlier->site.line == finding->site.line &&
+                         g_strcmp0(earlier->site.file, finding->site.file) == 0;
+        if (!echoes.fix && finding->fix && strlen(finding->fix) > PAGE_WIDTH &&
+            g_strcmp0(earlier->fix, finding->fix) == 0)
+            echoes.fix = earlier->id;
+    }
+    return echoes;
+}
+
+static void write_places(struct page *page, const struct report *report,
+                         const struct finding *finding, bool quote)
+{
+    g_autofree char *context = phrase_context(report, finding);
     page_paragraph(page, BODY, STYLE_PLAIN, "%s%s%s", finding->site.description,
                    context ? ", " : "", context ? context : "");
-    page_source(page, BODY, finding->site.line, finding->site.source);
+    if (quote)
+        page_source(page, BODY, finding->site.line, finding->site.source);
     for (guint i = 0; i < finding->related->len; i++) {
         const struct related *related = &g_array_index(finding->related, struct related, i);
         page_begin(page, BODY, BODY + INDENT);
@@ -119,11 +142,14 @@ static void write_finding(struct page *page, const struct report *report,
                           const struct finding *finding)
 {
     bool is_warning = finding->severity == SEVERITY_WARNING;
+    struct echoes echoes = find_echoes(report, finding);
     g_autofree char *saving = phrase_saving(report, finding), *range = phrase_range(finding),
-                    *spread = phrase_spread(report, finding), *fix = phrase_fix(finding);
+                    *spread = phrase_spread(report, finding),
+                    *fix = echoes.fix ? g_strdup_printf("as for %d.", echoes.fix)
+                                      : phrase_fix(finding);
     page_end(page);
     page_finding_title(page, 0, finding, saving);
-    write_places(page, finding);
+    write_places(page, report, finding, !echoes.source);
 
     g_autoptr(GPtrArray) sentences = g_ptr_array_new();
     g_ptr_array_extend(sentences, finding->evidence, NULL, NULL);
@@ -182,8 +208,8 @@ static void write_next_steps(struct page *page, const struct report *report)
     if (now->len) {
         g_autofree char *ids = phrase_ids(now);
         g_autofree char *text =
-            g_strdup_printf("%s need%s no rebuild.%s", ids, now->len == 1 ? "s" : "",
-                            cures->len ? " To measure the effect:" : "");
+            g_strdup_printf("finding%s %s need%s no rebuild.%s", PLURAL(now->len), ids,
+                            now->len == 1 ? "s" : "", cures->len ? " To measure the effect:" : "");
         page_labelled(page, 0, "what you can do now", text);
     }
     if (cures->len) {
@@ -196,7 +222,8 @@ static void write_next_steps(struct page *page, const struct report *report)
     if (author->len) {
         g_autofree char *ids = phrase_ids(author);
         g_autofree char *text =
-            g_strdup_printf("%s need%s a change to the program.", ids, author->len == 1 ? "s" : "");
+            g_strdup_printf("finding%s %s need%s a change to the program.", PLURAL(author->len),
+                            ids, author->len == 1 ? "s" : "");
         page_labelled(page, 0, "what to send to the author", text);
     }
 }
@@ -231,8 +258,11 @@ static void write_trace_line(struct page *page, const struct report *report)
         page_at(page, page->column + 1, STYLE_PLAIN, report->traces->pdata[0]);
     if (report->traces->len > 1)
         page_words(page, STYLE_PLAIN, " and %s more", COUNT(report->traces->len - 1));
-    if (report->status)
-        page_words(page, STYLE_PLAIN, " (%s)", report->status);
+    g_autofree char *status = report->status ? g_strdup_printf("(%s)", report->status) : NULL;
+    if (status && page_width_of(status) <= PAGE_WIDTH - INDENT)
+        page_phrase(page, STYLE_PLAIN, status);
+    else if (status)
+        page_words(page, STYLE_PLAIN, " %s", status);
     page_end(page);
 }
 

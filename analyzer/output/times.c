@@ -7,23 +7,24 @@ static void add(GArray *rows, int64_t ns, char *text)
     g_array_append_val(rows, ((struct time_row){ns, text}));
 }
 
-static void add_parts(GArray *rows, const GArray *parts)
+// Parts that would round to 0.0% are left out.
+static void add_parts(GArray *rows, const GArray *parts, int64_t whole)
 {
     for (guint i = 0; i < parts->len; i++) {
         const struct time_part *part = &g_array_index(parts, struct time_part, i);
-        if (part->ns)
+        if (part->ns > whole / 2000)
             add(rows, part->ns, g_strdup(part->name));
     }
 }
 
 static void fill_parts(GArray *rows, const struct report *report)
 {
-    add_parts(rows, report->parts);
+    add_parts(rows, report->parts, report->elapsed_ns);
 }
 
 static void fill_delays(GArray *rows, const struct report *report)
 {
-    add_parts(rows, report->delays);
+    add_parts(rows, report->delays, report->elapsed_ns);
 }
 
 static void fill_kernels(GArray *rows, const struct report *report)

@@ -137,12 +137,14 @@ char *phrase_spread(const struct report *report, const struct finding *finding)
     return g_string_free(g_string_append_c(text, '.'), false);
 }
 
-char *phrase_context(const struct finding *finding)
+// A range that is the report's whole scope tells nothing about one finding.
+char *phrase_context(const struct report *report, const struct finding *finding)
 {
+    g_autofree char *quoted = g_strconcat("\"", finding->range, "\"", NULL);
     GString *text = g_string_new(NULL);
     if (finding->library_call)
         g_string_append_printf(text, "through %s", finding->library_call);
-    if (finding->range)
+    if (finding->range && !(report->scope && strstr(report->scope, quoted)))
         g_string_append_printf(text, "%sin NVTX range \"%s\"", text->len ? ", " : "",
                                finding->range);
     return g_string_free(text, !text->len);
@@ -153,6 +155,8 @@ char *phrase_fix(const struct finding *finding)
     const char *fix = finding->fix ? finding->fix : cause_types[finding->cause].fix;
     if (!finding_calls_for_action(finding))
         return g_strdup(fix);
+    if (finding->needs_rebuild && finding->cure)
+        return g_strdup_printf("%s (Needs a rebuild, or --try %s.)", fix, finding->cure);
     return g_strdup_printf("%s (%s)", fix,
                            finding->needs_rebuild ? "Needs a rebuild." : "No rebuild.");
 }

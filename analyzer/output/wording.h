@@ -19,7 +19,8 @@ char *phrase_saving(const struct report *report,
                     const struct finding *finding); // "saves 97 ms (75%)"
 char *phrase_range(const struct finding *finding);  // a sentence, if the range is wide
 char *phrase_spread(const struct report *report, const struct finding *finding); // across a job
-char *phrase_context(const struct finding *finding); // "in thrust::reduce, NVTX range "step""
+// "through thrust::reduce, in NVTX range ..."
+char *phrase_context(const struct report *report, const struct finding *finding);
 
 char *phrase_fix(const struct finding *finding); // with whether it needs a rebuild
 char *phrase_trial(const struct report *report, const char *cures); // the command that tries them

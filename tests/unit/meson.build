@@ -3,8 +3,8 @@ foreach name : [
   'compare',
   'libraries',
   'merge',
-  'suppress',
   'output',
+  'suppress',
   'symbols',
   'trace',
 ]

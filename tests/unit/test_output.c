@@ -80,7 +80,7 @@ CASE(layout)
         "      20 | copy(a,  b);\n"
         "   fix: pin it. (Needs a rebuild.)\n"
         "\n"
-        "what to send to the author: 1 needs a change to the program.\n"
+        "what to send to the author: finding 1 needs a change to the program.\n"
         "\n"
         "trace: a.cct (complete)\n");
 }
@@ -131,9 +131,21 @@ CASE(next_steps)
     full->cause = CAUSE_GPU_FULL;
     full->needs_rebuild = false;
     const char *text = render(fixture);
-    assert_has(text, "what you can do now: 2, 3 and 4 need no rebuild.");
+    assert_has(text, "what you can do now: findings 2, 3 and 4 need no rebuild.");
     assert_has(text, "\n  cctrace run --try blocking-sync,eager-loading -- ./pipeline\n");
-    assert_has(text, "what to send to the author: 1 needs");
+    assert_has(text, "what to send to the author: finding 1 needs");
+}
+
+CASE(nothing_twice)
+{
+    struct finding *note = add_finding(fixture->report, SEVERITY_NOTE, 0);
+    g_autofree char *long_fix = g_strnfill(PAGE_WIDTH + 1, 'f');
+    fixture->finding->fix = note->fix = long_fix;
+    fixture->finding->range = "step";
+    note->range = "all";
+    fixture->report->scope = "range \"all\"";
+    assert_has(render(fixture), "in main, in NVTX range \"step\"\n      20 | ");
+    assert_has(fixture->text, "in main\n   fix: as for 1.\n");
 }
 
 CASE(picture)
@@ -206,6 +218,7 @@ int main(int argc, char **argv)
     ADD(wrapping);
     ADD(ranges_and_masking);
     ADD(next_steps);
+    ADD(nothing_twice);
     ADD(picture);
     ADD(colour);
     ADD(caveats);

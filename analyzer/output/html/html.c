@@ -88,8 +88,8 @@ static void put_finding(const struct document *document, const struct finding *f
 {
     const struct report *report = document->report;
     g_autofree char *saving = phrase_saving(report, finding), *range = phrase_range(finding),
-                    *spread = phrase_spread(report, finding), *context = phrase_context(finding),
-                    *fix = phrase_fix(finding),
+                    *spread = phrase_spread(report, finding),
+                    *context = phrase_context(report, finding), *fix = phrase_fix(finding),
                     *trial = finding->cure ? phrase_trial(report, finding->cure) : NULL;
     const char *severity = severity_name(finding->severity);
     put(document,
