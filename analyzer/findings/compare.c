@@ -186,6 +186,20 @@ static void list_changes(GArray *changes, enum change_kind kind, const struct re
     }
 }
 
+// A note that goes along with a warning has lost its occasion, and was hardly fixed itself.
+static GHashTable *fixed_findings(const GArray *gone)
+{
+    GHashTable *fixed = g_hash_table_new(NULL, NULL);
+    bool any_warning = false; // warnings come first
+    for (guint i = 0; i < gone->len; i++) {
+        const struct finding *finding = g_array_index(gone, struct change, i).before;
+        any_warning |= finding->severity == SEVERITY_WARNING;
+        if (finding->severity == SEVERITY_WARNING || !any_warning)
+            g_hash_table_add(fixed, (void *)finding);
+    }
+    return fixed;
+}
+
 #define CAVEAT(...) g_ptr_array_add(comparison->caveats, g_strdup_printf(__VA_ARGS__))
 
 static void note_differences(struct comparison *comparison)
@@ -214,9 +228,7 @@ struct comparison *comparison_new(const struct report *before, const struct repo
                                       .caveats = g_ptr_array_new_with_free_func(g_free)};
     g_autoptr(GHashTable) partners = match_findings(before, after);
     list_changes(comparison->changes, CHANGE_GONE, before, partners);
-    g_autoptr(GHashTable) gone = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < comparison->changes->len; i++)
-        g_hash_table_add(gone, (void *)g_array_index(comparison->changes, struct change, i).before);
+    g_autoptr(GHashTable) gone = fixed_findings(comparison->changes);
     list_changes(comparison->changes, CHANGE_NEW, after, partners);
     list_changes(comparison->changes, CHANGE_REMAINING, before, partners);
 

@@ -310,12 +310,12 @@ static void add_verdict(const struct merger *merger)
     struct report *merged = merger->merged;
     const struct report *slowest = merger->slowest, *fastest = merger->fastest;
     const char *name = process_name(merged, slowest);
+    copy_sentences(merged, merged->verdict, slowest->verdict);
     if (merged->processes > 1)
         SAY(verdict,
-            "The %s processes took from %s (%s) to %s (%s). Totals and what follows are of the slowest; each finding's figures are of the process that it costs most.",
+            "The %s processes took from %s (%s) to %s (%s). The totals are those of the slowest; each finding's figures are of the process that it costs most.",
             COUNT(merged->processes), DURATION(fastest->untraced_ns), process_name(merged, fastest),
             DURATION(slowest->untraced_ns), name);
-    copy_sentences(merged, merged->verdict, slowest->verdict);
     if (plan_total(merged) < plan_total(slowest) / 10 * 9)
         SAY(verdict, "The fixes would save %s %s, but another process would then end last.", name,
             DURATION(plan_total(slowest)));

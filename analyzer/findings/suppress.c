@@ -8,6 +8,7 @@
 #include "analyzer/symbols/symbols.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define CARRIER "a # b" // holds one line; in a file of the user's, this would start a comment
 
 enum {
@@ -157,8 +158,10 @@ bool suppressions_load(struct suppressions *suppressions, const char *path, GErr
         return error_set(error, "%s: suppressions must be UTF-8 text of at most 1 MiB", path);
 
     g_autoptr(GPtrArray) list = g_ptr_array_new_with_free_func(free_suppression);
-    size_t start = g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
-    if (!parse_text(text + start, path, list, error))
+    g_autoptr(GString) plain = g_string_new(text);
+    g_string_replace(plain, BYTE_ORDER_MARK, "", 0);
+    g_string_replace(plain, NO_BREAK_SPACE, " ", 0);
+    if (!parse_text(plain->str, path, list, error))
         return false;
     g_ptr_array_extend_and_steal(suppressions->list, g_steal_pointer(&list));
     return true;

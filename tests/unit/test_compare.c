@@ -133,6 +133,16 @@ CASE(a_fix_that_is_still_masked_promises_nothing)
     g_assert_cmpint(runs->comparison->prediction.likely, ==, 0);
 }
 
+CASE(a_note_that_goes_with_a_warning_is_not_counted)
+{
+    add_warning(runs->before, CAUSE_BLOCKING_COPY, 1, "a();", 30);
+    add_step(runs->before, 1, 30);
+    add_warning(runs->before, CAUSE_BLOCKING_SYNC, 2, "b();", 50)->severity = SEVERITY_NOTE;
+    assert_changes(runs, "1>0 2>0");
+    g_assert_cmpint(runs->comparison->prediction.likely, ==, 30);
+    g_assert_cmpuint(runs->comparison->caveats->len, ==, 0);
+}
+
 #define ADD(name) g_test_add("/compare/" #name, struct runs, NULL, set_up, name, tear_down)
 
 int main(int argc, char **argv)
@@ -147,5 +157,6 @@ int main(int argc, char **argv)
     ADD(one_fix_is_predicted_by_its_finding);
     ADD(other_sets_are_bounded_and_never_added);
     ADD(a_fix_that_is_still_masked_promises_nothing);
+    ADD(a_note_that_goes_with_a_warning_is_not_counted);
     return g_test_run();
 }

@@ -71,6 +71,7 @@ static void test_files_as_people_type_them(void)
         "\n  [ a wait ]  \n\n\tCause = Blocking_Sync \n  FUNCTION\t=\tsave\t\n",
         "# caf\xe9\n; why\n[wait] # note\ncause = blocking-sync # it must\nfunction = save ; see\n",
         "[wait]\ncause = \"blocking-sync\"\nfunction = 'save'\n",
+        "[wait]\ncause\u00a0=\u00a0gpu-full,\u00a0blocking-sync\n",
         "[wait]\ncause = gpu-full;blocking-sync;\n",
         "[wait]\ncause = gpu-full; blocking-sync\n",
         "[wait]\nfunction = save\n[wait]\nfunction = load\n",
