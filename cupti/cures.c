@@ -8,6 +8,7 @@
 
 #include "cupti/api.h"
 #include "cupti/driver.h"
+#include "recorder/facts.h"
 #include "recorder/message.h"
 #include "recorder/thread.h"
 
@@ -20,7 +21,7 @@ enum cure {
 static struct {
     const char *name;
     bool chosen;
-    atomic_bool complained;
+    atomic_bool failed;
 } cures[CURE_LIMIT] = {[BLOCKING_SYNC] = {CURE_BLOCKING_SYNC}, [KEEP_POOL] = {CURE_KEEP_POOL}};
 
 static bool any_chosen;
@@ -42,9 +43,18 @@ static struct {
 #undef X
 } driver;
 
+// True only the first time, when it is to be told.
+static bool note_failure(enum cure cure)
+{
+    if (atomic_exchange(&cures[cure].failed, true))
+        return false;
+    facts_record(CURE_FACT_FAILED, "%s", cures[cure].name);
+    return true;
+}
+
 static bool succeeded(enum cure cure, const char *function, CUresult result)
 {
-    if (result != CUDA_SUCCESS && !atomic_exchange(&cures[cure].complained, true))
+    if (result != CUDA_SUCCESS && note_failure(cure))
         message("the cure %s could not be applied: %s gave CUDA error %d", cures[cure].name,
                 function, (int)result);
     return result == CUDA_SUCCESS;
@@ -191,7 +201,7 @@ void cures_enable(CUpti_SubscriberHandle subscriber)
             continue;
         bool enabled = subscriber && cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API,
                                                           hook->id) == CUPTI_SUCCESS;
-        if (!enabled && !hook->optional && !atomic_exchange(&cures[hook->cure].complained, true))
+        if (!enabled && !hook->optional && note_failure(hook->cure))
             message(
                 "the cure %s could not be applied: CUPTI is missing, turned off or held by another tool; see `cctrace doctor`",
                 cures[hook->cure].name);

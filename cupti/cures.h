@@ -8,6 +8,7 @@
 #define CURE_SEPARATORS ", \t\r\n"
 #define CURE_BLOCKING_SYNC "blocking-sync"
 #define CURE_KEEP_POOL "keep-pool"
+#define CURE_FACT_FAILED "cure-failed" // in the trace: the name of one that could not be applied
 
 struct CUpti_Subscriber_st;
 

@@ -105,7 +105,7 @@ def test_try_runs_without_and_with_and_tells_how_to_keep_the_cures(tmp_path):
     assert "CCTRACE_CURE" not in done.stderr
 
 
-def test_try_measures_the_cpu_time_that_sleeping_saves(tmp_path):
+def test_try_prints_its_measurements(tmp_path):
     done = try_cures(tmp_path, "blocking-sync", standin.PIPELINE, "mended")
     for row in ("analysed time", "whole run, wall time", "whole run, CPU time"):
         assert re.search(rf"^  {row}( +[\d.]+ m?s){{2}} +-?[\d.]+ \w+ \(.*%\)", done.stderr, re.M)
@@ -145,3 +145,12 @@ def test_a_program_that_fails_is_not_run_again(tmp_path):
     done = try_cures(tmp_path, "keep-pool", "sh", "-c", f"{standin.PIPELINE}; exit 5", status=5)
     assert done.stdout.count("total") == 1
     assert "nothing to compare" in done.stderr
+
+
+def test_no_gain_is_claimed_for_a_cure_that_failed(tmp_path):
+    variables = {"STANDIN_FAIL": "cuMemPoolSetAttribute"}
+    done = try_cures(
+        tmp_path, "keep-pool", "sh", "-c", f"{CLIENT}; {standin.PIPELINE}", variables=variables
+    )
+    assert done.stderr.endswith("nothing to compare: the second run could not apply a cure\n")
+    assert "measured gain" not in done.stderr

@@ -16,20 +16,6 @@ enum {
     LARGEST_REPORTED_TRACE = 200 * 1000 * 1000
 };
 
-// NULL if it has none. The command is the last fact of those that a process starts with.
-static char *read_rank(struct trace_reader *reader)
-{
-    for (const struct trace_record *record; (record = trace_reader_next(reader));) {
-        const char *fact =
-            record->kind == TRACE_FACT ? ((const struct trace_fact *)record)->text : "";
-        if (g_str_has_prefix(fact, TRACE_FACT_RANK "="))
-            return g_strdup(strchr(fact, '=') + 1);
-        if (g_str_has_prefix(fact, TRACE_FACT_COMMAND "="))
-            break;
-    }
-    return NULL;
-}
-
 static void give_command(const char *reason, const char *path)
 {
     g_autofree char *analyzer = installation_command(), *operand = shell_word(path);
@@ -81,8 +67,10 @@ int verb_finish(const struct request *request)
         return STATUS_ERROR;
     }
     uint64_t size = reader.file_size;
-    g_autofree char *rank = read_rank(&reader), *folder = g_path_get_dirname(path);
     trace_reader_close(&reader);
+    // The command is the last of the facts that a process starts with.
+    g_autofree char *rank = traces_fact(path, TRACE_FACT_RANK, TRACE_FACT_COMMAND);
+    g_autofree char *folder = g_path_get_dirname(path);
 
     bool is_huge = size > LARGEST_REPORTED_TRACE, sealed = true;
     g_autofree char *too_large = g_strdup_printf("the trace holds %s; for its report", BYTES(size));

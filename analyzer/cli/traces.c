@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "analyzer/cli/destination.h"
@@ -10,6 +11,7 @@
 #include "analyzer/findings/merge.h"
 #include "analyzer/findings/suppress.h"
 #include "analyzer/model/units.h"
+#include "trace/reader.h"
 
 // Takes the path. A missing file is kept, for the reader to refuse.
 static void add_once(GPtrArray *paths, GHashTable *seen, char *path)
@@ -70,6 +72,28 @@ void traces_seal(const GPtrArray *paths, const struct request *request, bool *co
         *complete &= symbols_seal(paths->pdata[i], &options, &error) || complain_of(error);
     }
     progress_clear();
+}
+
+static bool is_fact(const char *text, const char *key)
+{
+    return key && g_str_has_prefix(text, key) && text[strlen(key)] == '=';
+}
+
+char *traces_fact(const char *path, const char *key, const char *last)
+{
+    struct trace_reader reader;
+    if (!trace_reader_open(&reader, path))
+        return NULL;
+    char *value = NULL;
+    for (const struct trace_record *record; !value && (record = trace_reader_next(&reader));) {
+        const char *text =
+            record->kind == TRACE_FACT ? ((const struct trace_fact *)record)->text : "";
+        if (is_fact(text, last))
+            break;
+        value = is_fact(text, key) ? g_strdup(text + strlen(key) + 1) : NULL;
+    }
+    trace_reader_close(&reader);
+    return value;
 }
 
 static struct analysis *analyse(const char *path, const struct request *request, bool alone)

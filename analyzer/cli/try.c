@@ -78,14 +78,22 @@ static char **environment_with(char **settings)
     return environment;
 }
 
-// True if the program ran well, and has a report.
-static bool run_trial(struct trial *trial, const struct request *request, const char *library,
-                      char **environment)
+// Returns NULL, or why the run cannot be compared.
+static const char *run_trial(struct trial *trial, const struct request *request,
+                             const char *library, char **environment)
 {
     trial->outcome = launch_traced(request, library, environment);
     g_autoptr(GPtrArray) traces = g_steal_pointer(&trial->outcome.traces);
-    return traces && study_open(&trial->study, request, (char **)traces->pdata, (int)traces->len) &&
-           !trial->outcome.wait_status && !trial->outcome.interrupted;
+    if (!traces || !study_open(&trial->study, request, (char **)traces->pdata, (int)traces->len))
+        return "has no report";
+    if (trial->outcome.wait_status || trial->outcome.interrupted)
+        return "failed or was interrupted";
+    for (guint i = 0; g_environ_getenv(environment, CURE_VARIABLE) && i < traces->len; i++) {
+        g_autofree char *failed = traces_fact(traces->pdata[i], CURE_FACT_FAILED, NULL);
+        if (failed)
+            return "could not apply a cure";
+    }
+    return NULL;
 }
 
 static void print_row(const char *label, int64_t without, int64_t with, const char *predicted)
@@ -168,9 +176,7 @@ static void print_how_to_keep(const struct request *request, const char *library
 
 static void announce(const char *program, bool can_rewind)
 {
-    tell(
-        "running %s twice, first as it is and then with the cures; whatever it does, it does twice",
-        program);
+    tell("running %s twice: first as it is, then with the cures", program);
     struct stat input;
     if (!can_rewind && !fstat(STDIN_FILENO, &input) && S_ISFIFO(input.st_mode))
         tell(
@@ -186,21 +192,20 @@ int try_cures(const struct request *request, const char *library)
     g_autofree char *described = g_strjoinv(" ", settings);
 
     struct trial without = {0}, with = {0}, *last = &without;
-    bool ran_well = run_trial(&without, request, library, environ);
+    const char *fault = run_trial(&without, request, library, environ);
     if (without.study.report)
         study_write(&without.study, request, STDERR_FILENO);
     study_keep_only_reports(&without.study);
-    if (ran_well) {
+    if (!fault) {
         tell("running it again with %s", described);
         lseek(STDIN_FILENO, input_start, SEEK_SET);
-        ran_well = run_trial(last = &with, request, library, cured);
+        fault = run_trial(last = &with, request, library, cured);
     }
-    if (ran_well) {
+    if (!fault) {
         print_measurements(&without, &with, request->cures);
         print_how_to_keep(request, library, settings);
     } else {
-        complain("nothing to compare: the run %s the cures %s", last == &with ? "with" : "without",
-                 last->study.report ? "failed or was interrupted" : "has no report");
+        complain("nothing to compare: the %s run %s", last == &with ? "second" : "first", fault);
     }
     study_clear(&without.study);
     study_clear(&with.study);
