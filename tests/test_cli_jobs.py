@@ -1,0 +1,91 @@
+"""One report on many processes, on the stand-in."""
+
+import json
+import shutil
+
+import pytest
+import standin
+from recorded import CCTRACE, cctrace, json_report
+from standin import PIPELINE
+
+# Shared memory and loopback only, on however few cores there are.
+MPIRUN = [
+    *("mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"),
+    *("--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include", "lo"),
+    *("--mca", "plm", "isolated", "-n", "3"),
+]
+needs_mpirun = pytest.mark.skipif(not shutil.which("mpirun"), reason="mpirun is not installed")
+
+
+@pytest.fixture
+def job(tmp_path):
+    """Ranks 0 and 1 have the fault, and rank 2 is mended."""
+    for rank, form in enumerate(["slow", "slow", "mended"]):
+        variables = {"RANK": rank, "CCTRACE_OUTPUT": f"rank{rank}.cct"}
+        standin.run([PIPELINE, form], tmp_path, traced=True, **variables)
+    return tmp_path
+
+
+def the_fault(report):
+    (finding,) = (found for found in report["findings"] if found["cause"] == "pageable-copy")
+    return finding
+
+
+def test_findings_are_merged_and_savings_are_not_added(job):
+    merged = json_report(job)
+    alone = [json_report(job / f"rank{rank}.cct") for rank in range(3)]
+    savings = [the_fault(report)["saving_ns"] for report in alone[:2]]
+    finding = the_fault(merged)
+    assert (merged["processes"], finding["processes"]) == (3, 2)
+    assert finding["spread"] == {
+        "least_saving_ns": min(savings),
+        "most_saving_ns": max(savings),
+        "most_affected": f"rank {savings.index(max(savings))}",
+    }
+    assert 0 < merged["plan"][-1]["saving_ns"] <= finding["saving_ns"] == max(savings)
+    assert merged["untraced_ns"] == max(report["untraced_ns"] for report in alone)
+
+
+def test_a_trace_named_twice_counts_once(job):
+    (job / "notes.txt").write_text("not a trace")
+    (job / "link.cct").symlink_to("rank0.cct")
+    assert json_report(job, job / "rank1.cct")["processes"] == 3
+
+
+def test_an_unreadable_trace_loses_nothing_else(job):
+    (job / "rank0.cct").write_text("damaged")
+    done = cctrace("report", "--format", "json", job, status=2)
+    (line,) = done.stderr.splitlines()
+    assert "rank0.cct" in line
+    merged = json.loads(done.stdout)
+    assert (merged["processes"], the_fault(merged)["processes"]) == (2, 1)
+    assert "1 of the 3 traces could not be analysed." in merged["caveats"]
+
+
+@pytest.mark.parametrize("words", [["summary"], ["report", "--format", "perfetto"]])
+def test_what_shows_one_trace_asks_for_one(job, words):
+    assert f"name one, such as {job}/rank0.cct" in cctrace(*words, job, status=2).stderr
+
+
+def test_an_empty_folder_is_an_error(tmp_path):
+    assert "holds no trace" in cctrace("report", tmp_path, status=2).stderr
+
+
+@needs_mpirun
+def test_under_mpirun_only_rank_0_speaks(tmp_path):
+    preload = standin.environment(traced=True)["LD_PRELOAD"]
+    done = standin.run([*MPIRUN, "-x", f"LD_PRELOAD={preload}", PIPELINE], tmp_path)
+    assert done.returncode == 0, done.stderr
+    (line,) = (line for line in done.stderr.splitlines() if "cctrace" in line)
+    assert line.endswith(f"cctrace report {tmp_path}")
+    traces = standin.traces(tmp_path)
+    assert sorted(trace.facts["rank"] for trace in traces) == ["0", "1", "2"]
+    assert all(trace["seal"] for trace in traces)
+    assert json_report(tmp_path)["processes"] == 3
+
+
+@needs_mpirun
+def test_run_gives_one_report_on_mpirun(tmp_path):
+    done = standin.run([CCTRACE, "run", *MPIRUN, PIPELINE], tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert done.stderr.count("(3 processes)") == 1
