@@ -170,11 +170,10 @@ static void add_lanes(struct timeline *timeline, GPtrArray *owners, uint32_t own
     }
 }
 
-static struct lane stream_lane(const struct model *model, uint32_t index)
+static struct lane stream_lane(const struct model *model, uint32_t index, unsigned new_streams)
 {
     if (index >= model->stream_count)
-        return (struct lane){g_strdup_printf("new stream %u", index - model->stream_count + 1),
-                             .device = NONE};
+        return (struct lane){g_strdup_printf("new stream %u", new_streams), .device = NONE};
     const struct stream *stream = &model->streams[index];
     return (struct lane){
         g_strdup(stream->label),
@@ -209,8 +208,10 @@ struct timeline *timeline_new(const struct model *model, const struct scheduled 
         add_lanes(timeline, ranges, i, (struct lane){g_strdup_printf("NVTX %u", tid), true, NONE});
         add_lanes(timeline, calls, i, (struct lane){g_strdup_printf("thread %u", tid), true, NONE});
     }
-    for (uint32_t i = 0; i < work->len; i++)
-        add_lanes(timeline, work, i, stream_lane(model, i));
+    for (uint32_t i = 0, new_streams = 0; i < work->len; i++) {
+        new_streams += i >= model->stream_count && work->pdata[i];
+        add_lanes(timeline, work, i, stream_lane(model, i, new_streams));
+    }
     return timeline;
 }
 

@@ -67,8 +67,9 @@ static void pack_lane(struct packer *packer, const struct lane *lane)
         pack_number(packer, call_number(items[i].call) - (i ? call_number(items[i - 1].call) : 0));
 }
 
-// For each call, how far back the call lies that held its work up; 0 for none. Work that came late
-// was held by its thread's last call that waited, or that is part of a finding.
+// For each call, twice the distance back to the call that held its work up, plus 1 if that was on
+// the GPU; 0 for none. Work that came late was held by its thread's last call that waited, or that
+// is part of a finding.
 static void pack_holders(struct packer *packer, const struct model *model, const bool *in_finding)
 {
     g_autofree uint32_t *last_hold = g_new(uint32_t, model->thread_count);
@@ -79,7 +80,10 @@ static void pack_holders(struct packer *packer, const struct model *model, const
         uint32_t holder = call->reason == REASON_NOT_ISSUED   ? last_hold[call->thread]
                           : call->reason == REASON_OWN_STREAM ? NONE
                                                               : call->blocker;
-        pack_number(packer, holder == NONE || !call->operation_count ? 0 : (int64_t)i - holder);
+        bool on_gpu = call->reason != REASON_NOT_ISSUED;
+        pack_number(packer, holder == NONE || !(call->marks & MARK_WORK)
+                                ? 0
+                                : 2 * ((int64_t)i - holder) + on_gpu);
         if (in_finding[i] || model_waited(model, call) > 0)
             last_hold[call->thread] = i;
     }

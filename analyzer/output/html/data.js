@@ -114,7 +114,7 @@ class Run {
     this.findings = Array.from({ length: heading.findingCount }, () =>
       reader.runningColumn(reader.next()),
     );
-    this.holderDistances = reader.column(Int32Array, heading.callCount);
+    this.holders = reader.column(Int32Array, heading.callCount);
     this.first = this.start;
     this.last = this.end;
     for (const lane of this.timelines.flat()) {
@@ -127,11 +127,12 @@ class Run {
   choose(finding) {
     let marks = null;
     if (finding !== null) {
-      marks = new Uint8Array(this.holderDistances.length);
+      marks = new Uint8Array(this.holders.length);
       for (const call of this.findings[finding]) marks[call] = CHOSEN;
       for (let call = 0; call < marks.length; call++) {
-        const distance = this.holderDistances[call];
-        if (distance && marks[call - distance] & CHOSEN) marks[call] |= HELD;
+        const holder = this.holders[call];
+        const passesOn = holder & 1 ? CHOSEN | HELD : CHOSEN;
+        if (holder && marks[call - (holder >> 1)] & passesOn) marks[call] |= HELD;
       }
     }
     for (const lane of this.timelines.flat()) lane.mark(marks);

@@ -133,13 +133,13 @@ static void put_findings(const struct document *document)
         put_paragraph(document, "quiet", "Suppressed:", COUNT(report->suppressed));
     if (report->plan->len < 2)
         return;
-    put(document, "<h2>Order of fixing</h2><ol class=\"plan\">\n");
+    put(document, "<h2>Order of fixing</h2><ul class=\"plan\">\n");
     for (guint i = 0; i < report->plan->len; i++) {
         const struct plan_step *step = &g_array_index(report->plan, struct plan_step, i);
         g_autofree char *ids = phrase_ids(step->findings), *result = phrase_step(report, step);
-        put(document, "<li>Fix %s: %s</li>\n", ids, result);
+        put(document, "<li>%s %s: %s</li>\n", i ? "Then" : "Fix", ids, result);
     }
-    put(document, "</ol>\n");
+    put(document, "</ul>\n");
 }
 
 static void put_times(const struct document *document)

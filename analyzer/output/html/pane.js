@@ -62,7 +62,7 @@ function fitText(context, text, room) {
   return length < 3 ? "" : `${text.slice(0, length)}…`;
 }
 
-const TIME_UNITS = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]];
+const TIME_UNITS = [[1e9, "s"], [1e6, "ms"], [1e3, "us"]];
 
 // With enough digits to tell apart times that differ by `step`; by default, with three.
 function formatTime(ns, step = Math.abs(ns) / 100) {
@@ -136,9 +136,10 @@ function drawItem(brush, lane, index, left, right) {
   const { context, colour, y, height } = brush;
   setPaint(brush, lane, index, index + 1, index);
   context.fillRect(left, y, right - left - 1, height);
+  const faded = context.globalAlpha < 1;
   context.globalAlpha = 1;
   if (right - left > 30) {
-    context.fillStyle = colour("on-item");
+    context.fillStyle = colour(faded ? "text" : "on-item");
     const name = fitText(context, lane.label(index).name, right - left - 8);
     context.fillText(name, left + 4, y + height / 2 + 0.5);
   }
