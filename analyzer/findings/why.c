@@ -84,6 +84,9 @@ static GArray *find_runs(const struct model *model, const char *pattern)
             run.held = MAX(run.held, operation->start -
                                          model_issue_time(model, &model->calls[operation->call]));
 
+        if (!model_in_scope(model, operation->start, operation->end))
+            run.held = INT64_MIN; // start-up is explained only when asked for
+
         const void *key = operation->shape != NONE ? (const void *)&model->shapes[operation->shape]
                                                    : model_operation_name(model, operation);
         void *known;

@@ -47,7 +47,7 @@ static void write_work(struct page *page, const struct model *model, const struc
         page_words(page, STYLE_PLAIN, " (%s after its call)",
                    DURATION(MAX(link->start - model_issue_time(model, call), 0)));
     if (link->passed)
-        page_words(page, STYLE_PLAIN, ": %s operation%s, queued behind the next link",
+        page_words(page, STYLE_PLAIN, ", with %s more operation%s between it and the next link",
                    COUNT(link->passed), PLURAL(link->passed));
 }
 
@@ -112,11 +112,11 @@ void output_why_text(FILE *out, const struct why *why, const struct output_optio
     if (why->matches == 1)
         return;
 
-    page_section(page, "of all matching runs");
+    page_section(page, "in all matching runs");
     for (enum reason reason = 0; reason < REASON_LIMIT; reason++)
         if (why->by_reason[reason])
-            page_paragraph(page, 2, STYLE_PLAIN, "in %s it %s", COUNT(why->by_reason[reason]),
-                           reason_types[reason].phrase);
+            page_paragraph(page, 2, STYLE_PLAIN, "%s time%s it %s", COUNT(why->by_reason[reason]),
+                           PLURAL(why->by_reason[reason]), reason_types[reason].phrase);
 }
 
 static json_t *of_link(const struct model *model, const struct link *link)
