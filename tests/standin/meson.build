@@ -36,8 +36,10 @@ endforeach
 standin_runtime_source = files('runtime.c')
 # The ways in which a program can be linked to the runtime, by the suffix of the program's name.
 standin_runtimes = {
+  # With no debug information, like the real one; else it would pass for the user's own code.
   '-static': static_library(
-    'cudart_static', standin_runtime_source, c_args: '-DSTANDIN_RUNTIME=13', dependencies: standin_dep,
+    'cudart_static', standin_runtime_source, c_args: ['-DSTANDIN_RUNTIME=13', '-g0'],
+    dependencies: standin_dep,
   ),
   '': shared_library(
     'cudart', standin_runtime_source, soversion: '13', c_args: '-DSTANDIN_RUNTIME=13',
