@@ -14,8 +14,11 @@ enum {
 
 static void write_sentences(struct page *page, int indent, const GPtrArray *sentences)
 {
-    for (guint i = 0; i < sentences->len; i++)
-        page_paragraph(page, indent, STYLE_PLAIN, "%s", (const char *)sentences->pdata[i]);
+    for (guint i = 0; i < sentences->len; i++) {
+        page_begin(page, indent, indent + INDENT);
+        page_words(page, STYLE_PLAIN, "%s", (const char *)sentences->pdata[i]);
+        page_end(page);
+    }
 }
 
 static void write_caveats(struct page *page, const struct report *report)
@@ -95,8 +98,7 @@ static struct echoes find_echoes(const struct report *report, const struct findi
     struct echoes echoes = {0};
     for (guint i = 0; report->findings->pdata[i] != finding; i++) {
         const struct finding *earlier = report->findings->pdata[i];
-        echoes.source |= finding->severity == SEVERITY_NOTE &&
-                         earlier->site.line == finding->site.line &&
+        echoes.source |= earlier->site.line == finding->site.line &&
                          g_strcmp0(earlier->site.file, finding->site.file) == 0;
         if (!echoes.fix && finding->fix && strlen(finding->fix) > PAGE_WIDTH &&
             g_strcmp0(earlier->fix, finding->fix) == 0)
@@ -185,15 +187,19 @@ static void write_plan(struct page *page, const struct report *report)
     page_table(page, INDENT, &table);
 }
 
-// Notes reach the author only when they come with a figure.
+// Notes reach the author only when they come with a figure. A spinning core is in most reports, and
+// beside a warning it would distract.
 static void write_next_steps(struct page *page, const struct report *report)
 {
     g_autoptr(GArray) now = g_array_new(false, false, sizeof(int));
     g_autoptr(GArray) author = g_array_new(false, false, sizeof(int));
     g_autoptr(GPtrArray) cures = g_ptr_array_new();
+    bool any_warning = false;
     for (guint i = 0; i < report->findings->len; i++) {
         const struct finding *finding = report->findings->pdata[i];
-        if (!finding_calls_for_action(finding))
+        any_warning |= finding->severity == SEVERITY_WARNING;
+        if (!finding_calls_for_action(finding) ||
+            (any_warning && finding->cause == CAUSE_SPIN_WAIT))
             continue;
         if (!finding->needs_rebuild || finding->cure)
             g_array_append_val(now, finding->id);

@@ -7,12 +7,12 @@ static void add(GArray *rows, int64_t ns, char *text)
     g_array_append_val(rows, ((struct time_row){ns, text}));
 }
 
-// Parts that would round to 0.0% are left out.
+// Parts under half a percent are left out.
 static void add_parts(GArray *rows, const GArray *parts, int64_t whole)
 {
     for (guint i = 0; i < parts->len; i++) {
         const struct time_part *part = &g_array_index(parts, struct time_part, i);
-        if (part->ns > whole / 2000)
+        if (part->ns > whole / 200)
             add(rows, part->ns, g_strdup(part->name));
     }
 }

@@ -156,7 +156,8 @@ char *phrase_fix(const struct finding *finding)
     if (!finding_calls_for_action(finding))
         return g_strdup(fix);
     if (finding->needs_rebuild && finding->cure)
-        return g_strdup_printf("%s (Needs a rebuild, or --try %s.)", fix, finding->cure);
+        return g_strdup_printf("%s (Needs a rebuild, or none with cctrace run --try %s.)", fix,
+                               finding->cure);
     return g_strdup_printf("%s (%s)", fix,
                            finding->needs_rebuild ? "Needs a rebuild." : "No rebuild.");
 }

@@ -130,7 +130,11 @@ CASE(next_steps)
     struct finding *full = add_finding(fixture->report, SEVERITY_NOTE, 0);
     full->cause = CAUSE_GPU_FULL;
     full->needs_rebuild = false;
+    struct finding *spin = add_finding(fixture->report, SEVERITY_NOTE, 0);
+    spin->cause = CAUSE_SPIN_WAIT;
+    spin->cure = "sleep";
     const char *text = render(fixture);
+    assert_has(text, "(Needs a rebuild, or none with cctrace run --try sleep.)");
     assert_has(text, "what you can do now: findings 2, 3 and 4 need no rebuild.");
     assert_has(text, "\n  cctrace run --try blocking-sync,eager-loading -- ./pipeline\n");
     assert_has(text, "what to send to the author: finding 1 needs");
