@@ -16,6 +16,7 @@ INSTALLED = {
     "bin/cctrace",
     "lib/libcctrace.so",
     "share/bash-completion/completions/cctrace",
+    "share/cctrace/report.schema.json",
     "share/man/man1/cctrace.1",
     "share/man/man5/cctrace.5",
     "share/man/man7/libcctrace.7",
