@@ -46,8 +46,8 @@ def test_run_reports_once_on_standard_error(tmp_path, options):
 
 def test_run_keeps_a_preload_and_the_programs_own_options(tmp_path):
     script = ["sh", "-c", 'echo "$LD_PRELOAD" "$@"', "sh", "--help", "-o"]
-    kept = run(tmp_path, *script, LD_PRELOAD="libm.so.6").stdout
-    assert kept == f"libm.so.6:{standin.LIBRARY} --help -o\n"
+    kept = run(tmp_path, *script, LD_PRELOAD="libdl.so.2").stdout
+    assert kept == f"libdl.so.2:{standin.LIBRARY} --help -o\n"
     assert run(tmp_path, "--no-preload", *script).stdout == " --help -o\n"
 
 
