@@ -166,14 +166,15 @@ those of the slowest process. Savings are never added over processes: the
 plan saves only as much as lets all of them end sooner.
 
 A trace that cannot be read is named on standard error, and the others are
-still reported.
+still reported. That of a launcher which only started CUDA is left out.
 
 # CURES
 
 A cure needs no rebuild and cannot change a correct program's results.
 None is applied unasked. *run --try* runs the program traced, first as
 it is and then with the cures. It prints the first run's report, the
-measured times beside the prediction, and the command that keeps the cures
+measured times beside the prediction, and, if they took effect and gained 2%
+of the analysed time or 10% of the CPU time, the command that keeps the cures
 with no tracing. If the first run fails there is no second. Standard input
 is rewound between them if it is a file.
 

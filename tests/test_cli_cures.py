@@ -6,10 +6,15 @@ import subprocess
 import pytest
 import standin
 from conftest import BUILD
+from hazards import HAZARDS
 from recorded import cctrace
+from standin import PIPELINE
 
 CLIENT = BUILD / "tests/cures/client"
 DRIVER = {"LD_LIBRARY_PATH": f"{CLIENT.parent}:{standin.FOLDER}"}
+# Shell commands that make one of the two runs cost more CPU time, however loaded the machine is.
+CURED = '[ "$CUDA_MODULE_LOADING$CCTRACE_CURE" ]'
+BURN = "awk 'BEGIN { while (n < 1e7) n++ }'"
 
 SPIN, YIELD, BLOCKING, RESIZE_TO_MAX, SYNC_MEMOPS = 1, 2, 4, 0x10, 0x80
 ALL = 2**64 - 1
@@ -97,16 +102,30 @@ def try_cures(folder, cures, *command, status=0, **options):
 
 
 def test_try_runs_without_and_with_and_tells_how_to_keep_the_cures(tmp_path):
-    script = f'echo "$CUDA_MODULE_LOADING/$CUDA_DEVICE_MAX_CONNECTIONS"; {standin.PIPELINE} >&2'
-    done = try_cures(tmp_path, "more-queues,Eager-Loading", "sh", "-c", script)
+    script = f'echo "$CUDA_MODULE_LOADING/$CUDA_DEVICE_MAX_CONNECTIONS"; {PIPELINE} >&2'
+    done = try_cures(
+        tmp_path, "more-queues,Eager-Loading", "sh", "-c", f"{script}; {CURED} || {BURN}"
+    )
     assert done.stdout == "/\nEAGER/32\n"
     assert "twice" in done.stderr.splitlines()[0]
     assert "CUDA_MODULE_LOADING=EAGER CUDA_DEVICE_MAX_CONNECTIONS=32 sh -c 'echo" in done.stderr
-    assert "CCTRACE_CURE" not in done.stderr
+    assert "CCTRACE_OUTPUT" not in done.stderr
+
+
+def test_a_cure_that_gains_nothing_is_not_recommended(tmp_path):
+    script = f"if {CURED}; then {HAZARDS} die exec; {BURN}; else {PIPELINE}; fi"
+    done = try_cures(tmp_path, "eager-loading", "sh", "-c", script)
+    assert done.stderr.endswith("nothing to keep.\n") and "production" not in done.stderr
+
+
+def test_a_variable_that_the_program_overrides_is_named(tmp_path):
+    done = try_cures(tmp_path, "more-queues", "env", "-u", "CUDA_DEVICE_MAX_CONNECTIONS", PIPELINE)
+    assert "unsets CUDA_DEVICE_MAX_CONNECTIONS" in done.stderr
+    assert "measured gain" not in done.stderr
 
 
 def test_try_prints_its_measurements(tmp_path):
-    done = try_cures(tmp_path, "blocking-sync", standin.PIPELINE, "mended")
+    done = try_cures(tmp_path, "blocking-sync", PIPELINE, "mended")
     for row in ("analysed time", "whole run, wall time", "whole run, CPU time"):
         assert re.search(rf"^  {row}( +[\d.]+ m?s){{2}} +-?[\d.]+ \w+ \(.*%\)", done.stderr, re.M)
     plain, cured = standin.traces(tmp_path)
@@ -115,7 +134,9 @@ def test_try_prints_its_measurements(tmp_path):
 
 
 def test_the_command_that_try_prints_keeps_the_cure(tmp_path):
-    done = try_cures(tmp_path, "keep-pool", "sh", "-c", f"{CLIENT}; {standin.PIPELINE} >&2")
+    done = try_cures(
+        tmp_path, "keep-pool", "sh", "-c", f"{CLIENT}; {PIPELINE} >&2; {CURED} || {BURN}"
+    )
     production = tmp_path / "production"
     production.mkdir()
     kept = standin.run(["sh", "-c", done.stderr.splitlines()[-1]], production, **DRIVER)
@@ -126,23 +147,21 @@ def test_the_command_that_try_prints_keeps_the_cure(tmp_path):
 def test_both_runs_read_the_same_file(tmp_path):
     (tmp_path / "input").write_text("data\n")
     with (tmp_path / "input").open() as file:
-        done = try_cures(
-            tmp_path, "keep-pool", "sh", "-c", f"cat; {standin.PIPELINE} >&2", stdin=file
-        )
+        done = try_cures(tmp_path, "keep-pool", "sh", "-c", f"cat; {PIPELINE} >&2", stdin=file)
     assert done.stdout == "data\ndata\n"
 
 
 def test_try_warns_where_the_runs_would_not_compare(tmp_path):
     variables = {"CUDA_MODULE_LOADING": "EAGER"}
     done = try_cures(
-        tmp_path, "eager-loading", standin.PIPELINE, stdin=subprocess.PIPE, variables=variables
+        tmp_path, "eager-loading", PIPELINE, stdin=subprocess.PIPE, variables=variables
     )
     assert "standard input is a pipe" in done.stderr
     assert "eager-loading is already in force" in done.stderr
 
 
 def test_a_program_that_fails_is_not_run_again(tmp_path):
-    done = try_cures(tmp_path, "keep-pool", "sh", "-c", f"{standin.PIPELINE}; exit 5", status=5)
+    done = try_cures(tmp_path, "keep-pool", "sh", "-c", f"{PIPELINE}; exit 5", status=5)
     assert done.stdout.count("total") == 1
     assert "nothing to compare" in done.stderr
 
@@ -150,7 +169,7 @@ def test_a_program_that_fails_is_not_run_again(tmp_path):
 def test_no_gain_is_claimed_for_a_cure_that_failed(tmp_path):
     variables = {"STANDIN_FAIL": "cuMemPoolSetAttribute"}
     done = try_cures(
-        tmp_path, "keep-pool", "sh", "-c", f"{CLIENT}; {standin.PIPELINE}", variables=variables
+        tmp_path, "keep-pool", "sh", "-c", f"{CLIENT}; {PIPELINE}", variables=variables
     )
     assert done.stderr.endswith("nothing to compare: the second run could not apply a cure\n")
     assert "measured gain" not in done.stderr

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 
 import pytest
 import standin
@@ -65,6 +66,14 @@ def test_an_unreadable_trace_loses_nothing_else(job):
 @pytest.mark.parametrize("words", [["summary"], ["report", "--format", "perfetto"]])
 def test_what_shows_one_trace_asks_for_one(job, words):
     assert f"name one, such as {job}/rank0.cct" in cctrace(*words, job, status=2).stderr
+
+
+def test_a_launcher_that_only_starts_cuda_gets_one_line_and_is_left_out(job):
+    count_gpus = [sys.executable, "-c", "import ctypes; ctypes.CDLL('libcuda.so.1').cuInit(0)"]
+    (line,) = standin.run(count_gpus, job, traced=True, CCTRACE_REPORT="stderr").stderr.splitlines()
+    assert "started CUDA but gave it no work" in line
+    merged = json_report(job)
+    assert (len(standin.traces(job)), merged["processes"], merged["caveats"]) == (4, 3, [])
 
 
 def test_an_empty_folder_is_an_error(tmp_path):

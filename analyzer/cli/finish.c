@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "analyzer/cli/glance.h"
 #include "analyzer/cli/installation.h"
 #include "analyzer/cli/terminal.h"
 #include "analyzer/cli/traces.h"
@@ -68,8 +69,14 @@ int verb_finish(const struct request *request)
     }
     uint64_t size = reader.file_size;
     trace_reader_close(&reader);
+    if (glance_is_idle(path)) {
+        g_autofree char *program = glance_fact(path, TRACE_FACT_PROGRAM, TRACE_FACT_COMMAND);
+        tell("%s started CUDA but gave it no work; its trace is %s",
+             program ? program : "a process", path);
+        return STATUS_OK;
+    }
     // The command is the last of the facts that a process starts with.
-    g_autofree char *rank = traces_fact(path, TRACE_FACT_RANK, TRACE_FACT_COMMAND);
+    g_autofree char *rank = glance_fact(path, TRACE_FACT_RANK, TRACE_FACT_COMMAND);
     g_autofree char *folder = g_path_get_dirname(path);
 
     bool is_huge = size > LARGEST_REPORTED_TRACE, sealed = true;

@@ -1,7 +1,7 @@
 cctrace = executable(
   'cctrace',
   'main.c', 'verbs.c', 'request.c', 'terminal.c', 'destination.c', 'traces.c', 'installation.c',
-  'launch.c', 'try.c',
+  'glance.c', 'launch.c', 'try.c',
   'check.c', 'diff.c', 'doctor.c', 'explain.c', 'finish.c', 'report.c', 'run.c', 'seal.c',
   'summary.c', 'why.c',
   cupti_locate_source,

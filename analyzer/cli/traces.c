@@ -3,15 +3,14 @@
 #include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 
 #include "analyzer/cli/destination.h"
+#include "analyzer/cli/glance.h"
 #include "analyzer/cli/terminal.h"
 #include "analyzer/findings/merge.h"
 #include "analyzer/findings/suppress.h"
 #include "analyzer/model/units.h"
-#include "trace/reader.h"
 
 // Takes the path. A missing file is kept, for the reader to refuse.
 static void add_once(GPtrArray *paths, GHashTable *seen, char *path)
@@ -74,26 +73,12 @@ void traces_seal(const GPtrArray *paths, const struct request *request, bool *co
     progress_clear();
 }
 
-static bool is_fact(const char *text, const char *key)
+// A launcher's own trace would count as a process, and lacks the ranges of the others.
+static void drop_idle(GPtrArray *paths)
 {
-    return key && g_str_has_prefix(text, key) && text[strlen(key)] == '=';
-}
-
-char *traces_fact(const char *path, const char *key, const char *last)
-{
-    struct trace_reader reader;
-    if (!trace_reader_open(&reader, path))
-        return NULL;
-    char *value = NULL;
-    for (const struct trace_record *record; !value && (record = trace_reader_next(&reader));) {
-        const char *text =
-            record->kind == TRACE_FACT ? ((const struct trace_fact *)record)->text : "";
-        if (is_fact(text, last))
-            break;
-        value = is_fact(text, key) ? g_strdup(text + strlen(key) + 1) : NULL;
-    }
-    trace_reader_close(&reader);
-    return value;
+    for (guint i = paths->len; paths->len > 1 && i--;)
+        if (glance_is_idle(paths->pdata[i]))
+            g_ptr_array_remove_index(paths, i);
 }
 
 static struct analysis *analyse(const char *path, const struct request *request, bool alone)
@@ -145,6 +130,7 @@ bool study_open(struct study *study, const struct request *request, char *const 
 {
     *study = (struct study){.processes = g_ptr_array_new(), .complete = true};
     g_autoptr(GPtrArray) paths = traces_find(operands, count, &study->complete);
+    drop_idle(paths);
     if (paths->len > 1 && request->format->needs_analysis)
         return complain("--format %s shows one trace, and there are %u; name one, such as %s",
                         request->format->name, paths->len, (char *)paths->pdata[0]);
@@ -162,6 +148,7 @@ bool study_open_single(struct study *study, const struct request *request)
 {
     *study = (struct study){.processes = g_ptr_array_new(), .complete = true};
     g_autoptr(GPtrArray) paths = traces_find(request->operands, 1, &study->complete);
+    drop_idle(paths);
     if (paths->len > 1)
         return complain("%s: the folder holds %u traces; name one, such as %s",
                         request->operands[0], paths->len, (char *)paths->pdata[0]);

@@ -8,8 +8,6 @@
 // array. *complete is cleared if a folder could not be read, or had none.
 GPtrArray *traces_find(char *const *operands, int count, bool *complete);
 void traces_seal(const GPtrArray *paths, const struct request *request, bool *complete);
-// A fact's first value, or NULL. Reading stops at the fact `last`, if given. The caller frees it.
-char *traces_fact(const char *path, const char *key, const char *last);
 
 struct study {
     const struct report *report; // NULL if no trace could be read

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "analyzer/cli/glance.h"
 #include "analyzer/cli/launch.h"
 #include "analyzer/cli/terminal.h"
 #include "analyzer/cli/traces.h"
@@ -19,6 +20,12 @@ const struct cure cures[] = {
     {"more-queues", "give streams 32 hardware queues", "CUDA_DEVICE_MAX_CONNECTIONS", "32"},
     {CURE_KEEP_POOL, "let memory pools keep their memory at each synchronization"},
     {0},
+};
+
+// Smaller gains, in percent, are no more than two runs differ by anyway.
+enum {
+    CLEAR_TIME_GAIN = 2,
+    CLEAR_CPU_GAIN = 10
 };
 
 struct trial {
@@ -71,29 +78,48 @@ static char **cure_settings(unsigned chosen)
 static char **environment_with(char **settings)
 {
     char **environment = g_get_environ();
-    for (; *settings; settings++) {
+    for (; settings && *settings; settings++) {
         g_auto(GStrv) parts = g_strsplit(*settings, "=", 2);
         environment = g_environ_setenv(environment, parts[0], parts[1], true);
     }
     return environment;
 }
 
-// Returns NULL, or why the run cannot be compared.
-static const char *run_trial(struct trial *trial, const struct request *request,
-                             const char *library, char **environment)
+// Whether each setting was still there when the process started CUDA, and then worked.
+static bool cures_took(const char *trace, char **settings)
 {
+    for (; *settings; settings++) {
+        g_auto(GStrv) parts = g_strsplit(*settings, "=", 2);
+        g_autofree char *key = g_strconcat(TRACE_FACT_ENV, parts[0], NULL);
+        g_autofree char *value = glance_fact(trace, key, NULL);
+        if (g_strcmp0(value, parts[1]) != 0)
+            return complain("the program %s %s before it starts CUDA", value ? "changes" : "unsets",
+                            parts[0]);
+    }
+    g_autofree char *failed = glance_fact(trace, CURE_FACT_FAILED, NULL);
+    return !failed;
+}
+
+// Returns NULL, or why the run cannot be compared. `settings` is NULL for the run with no cures.
+static const char *run_trial(struct trial *trial, const struct request *request,
+                             const char *library, char **settings)
+{
+    g_auto(GStrv) environment = environment_with(settings);
     trial->outcome = launch_traced(request, library, environment);
     g_autoptr(GPtrArray) traces = g_steal_pointer(&trial->outcome.traces);
     if (!traces || !study_open(&trial->study, request, (char **)traces->pdata, (int)traces->len))
         return "has no report";
     if (trial->outcome.wait_status || trial->outcome.interrupted)
         return "failed or was interrupted";
-    for (guint i = 0; g_environ_getenv(environment, CURE_VARIABLE) && i < traces->len; i++) {
-        g_autofree char *failed = traces_fact(traces->pdata[i], CURE_FACT_FAILED, NULL);
-        if (failed)
+    for (guint i = 0; settings && i < traces->len; i++)
+        if (!cures_took(traces->pdata[i], settings))
             return "could not apply a cure";
-    }
     return NULL;
+}
+
+static bool gained(int64_t without, int64_t with, int percent)
+{
+    return without - with > without / 100 * percent;
 }
 
 static void print_row(const char *label, int64_t without, int64_t with, const char *predicted)
@@ -116,7 +142,7 @@ static char *predict_time(const struct report *report, unsigned chosen)
     struct saving saving;
     if (predict_saving(report, cured, &saving) == PREDICTION_NONE)
         return g_strdup(report->withheld ? "withheld" : "none");
-    if (saving.low == saving.high)
+    if (g_str_equal(DURATION(saving.low), DURATION(saving.high)))
         return g_strdup(DURATION(saving.likely));
     return g_strdup_printf("%s (%s to %s)", DURATION(saving.likely), DURATION(saving.low),
                            DURATION(saving.high));
@@ -188,22 +214,26 @@ int try_cures(const struct request *request, const char *library)
     off_t input_start = lseek(STDIN_FILENO, 0, SEEK_CUR);
     announce(request->operands[0], input_start >= 0);
     g_auto(GStrv) settings = cure_settings(request->cures);
-    g_auto(GStrv) cured = environment_with(settings);
     g_autofree char *described = g_strjoinv(" ", settings);
 
     struct trial without = {0}, with = {0}, *last = &without;
-    const char *fault = run_trial(&without, request, library, environ);
+    const char *fault = run_trial(&without, request, library, NULL);
     if (without.study.report)
         study_write(&without.study, request, STDERR_FILENO);
     study_keep_only_reports(&without.study);
     if (!fault) {
         tell("running it again with %s", described);
         lseek(STDIN_FILENO, input_start, SEEK_SET);
-        fault = run_trial(last = &with, request, library, cured);
+        fault = run_trial(last = &with, request, library, settings);
     }
     if (!fault) {
         print_measurements(&without, &with, request->cures);
-        print_how_to_keep(request, library, settings);
+        if (gained(without.study.report->untraced_ns, with.study.report->untraced_ns,
+                   CLEAR_TIME_GAIN) ||
+            gained(without.outcome.cpu_ns, with.outcome.cpu_ns, CLEAR_CPU_GAIN))
+            print_how_to_keep(request, library, settings);
+        else
+            fputs("There was no clear gain, so there is nothing to keep.\n", stderr);
     } else {
         complain("nothing to compare: the %s run %s", last == &with ? "second" : "first", fault);
     }
