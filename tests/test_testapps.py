@@ -4,7 +4,7 @@ import re
 import subprocess
 
 import pytest
-from accuracy.apps import HELD_OUT, all_apps, compiled_apps, culprits, source_of
+from accuracy.apps import HELD_OUT, REAL_KERNELS, all_apps, compiled_apps, culprits, source_of
 from conftest import BUILD, ROOT
 
 
@@ -22,7 +22,7 @@ def program(request):
 
 def test_every_source_is_built():
     assert {source_of(name) for name in compiled_apps()} == set(ROOT.glob("testapps/*.cu"))
-    assert set(HELD_OUT) <= set(compiled_apps())
+    assert set(HELD_OUT + REAL_KERNELS) <= set(compiled_apps())
 
 
 def test_only_innocent_programs_have_no_culprit():

@@ -13,8 +13,17 @@ ROOT = Path(__file__).resolve().parents[2]
 RECORDINGS = ROOT / "tests/recordings"
 FORMS = ("slow", "fixed")
 DEMO = "option_pricer"
-# Real kernels, in programs that were written without sight of the model or its predictions.
+# Real kernels, in programs written without sight of the model, and on which it was never tuned.
 HELD_OUT = (
+    "gemm_blocking_download",
+    "image_tiles_from_pageable",
+    "particle_threads_on_stream_zero",
+    "pinned_staging_each_job",
+    "red_black_solver_launches",
+    "thrust_temporary_each_step",
+)
+# Real kernels, in programs on which the model was tuned.
+REAL_KERNELS = (
     "cublas_dot_to_host",
     "cufft_plan_without_stream",
     "event_pipeline_host_wait",

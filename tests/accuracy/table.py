@@ -7,12 +7,12 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from .apps import HELD_OUT, RECORDINGS, Culprit, Json, culprits, read_times, unpack
+from .apps import HELD_OUT, REAL_KERNELS, RECORDINGS, Culprit, Json, culprits, read_times, unpack
 
 NO_TIME_TO_GAIN = {"gpu-full", "spin-wait"}
 HEADER = (
-    "| Program | Cause | Slow (ms) | Predicted saving (range) | Measured saving | Error |\n"
-    "|---|---|--:|--:|--:|--:|"
+    "| Program | Cause | Slow (ms) | Slow, traced | Predicted saving (range) | Measured saving "
+    "| Error |\n|---|---|--:|--:|--:|--:|--:|"
 )
 
 
@@ -41,7 +41,8 @@ class Row:
         predicted = "{:.1f} ({:.1f} to {:.1f})".format(*self.prediction) if self.prediction else ""
         return (
             f"| `{self.name}` | {', '.join(self.causes)} | {self.times['slow']:.1f} "
-            f"| {predicted or 'none'} | {self.measured:.1f} | {self.error_percent:.0f}% |"
+            f"| {self.times['slow_traced']:.1f} | {predicted or 'none'} | {self.measured:.1f} "
+            f"| {self.error_percent:.0f}% |"
         )
 
 
@@ -90,7 +91,10 @@ def table(names: list[str], analyzer: Path) -> str:
     rows = [row for name in names if (row := make_row(name, analyzer))]
     groups = {
         "Held-out programs with real kernels": [row for row in rows if row.name in HELD_OUT],
-        "The other test applications": [row for row in rows if row.name not in HELD_OUT],
+        "Real kernels, used in development": [row for row in rows if row.name in REAL_KERNELS],
+        "The other test applications": [
+            row for row in rows if row.name not in HELD_OUT + REAL_KERNELS
+        ],
     }
     return "\n\n".join(
         "\n".join([f"### {title}", "", HEADER, *map(str, group), "", summarise(group)])
