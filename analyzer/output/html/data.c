@@ -10,6 +10,12 @@ enum {
     LONGEST_NUMBER = 10,
 };
 
+// The marks that data.js gives to calls.
+enum {
+    CHOSEN = 1,
+    HELD = 2
+};
+
 struct packer {
     FILE *out;
     z_stream deflater;
@@ -67,9 +73,9 @@ static void pack_lane(struct packer *packer, const struct lane *lane)
         pack_number(packer, call_number(items[i].call) - (i ? call_number(items[i - 1].call) : 0));
 }
 
-// For each call, twice the distance back to the call that held its work up, plus 1 if that was on
-// the GPU; 0 for none. Work that came late was held by its thread's last call that waited, or that
-// is part of a finding.
+// For each call, the distance back to the call that held its work up, times 4, plus which of that
+// call's marks pass on to it; 0 for none. Work that came late was held by its thread's last call
+// that waited, or that is part of a finding.
 static void pack_holders(struct packer *packer, const struct model *model, const bool *in_finding)
 {
     g_autofree uint32_t *last_hold = g_new(uint32_t, model->thread_count);
@@ -77,13 +83,11 @@ static void pack_holders(struct packer *packer, const struct model *model, const
         last_hold[i] = NONE;
     for (uint32_t i = 0; i < model->call_count; i++) {
         const struct call *call = &model->calls[i];
-        uint32_t holder = call->reason == REASON_NOT_ISSUED   ? last_hold[call->thread]
-                          : call->reason == REASON_OWN_STREAM ? NONE
-                                                              : call->blocker;
-        bool on_gpu = call->reason != REASON_NOT_ISSUED;
-        pack_number(packer, holder == NONE || !(call->marks & MARK_WORK)
-                                ? 0
-                                : 2 * ((int64_t)i - holder) + on_gpu);
+        bool late = call->reason == REASON_NOT_ISSUED;
+        uint32_t holder = late ? last_hold[call->thread] : call->blocker;
+        int passed_on = (call->reason == REASON_OWN_STREAM ? 0 : CHOSEN) | (late ? 0 : HELD);
+        bool held = holder != NONE && call->marks & MARK_WORK;
+        pack_number(packer, held ? 4 * ((int64_t)i - holder) + passed_on : 0);
         if (in_finding[i] || model_waited(model, call) > 0)
             last_hold[call->thread] = i;
     }

@@ -131,8 +131,9 @@ class Run {
       for (const call of this.findings[finding]) marks[call] = CHOSEN;
       for (let call = 0; call < marks.length; call++) {
         const holder = this.holders[call];
-        const passesOn = holder & 1 ? CHOSEN | HELD : CHOSEN;
-        if (holder && marks[call - (holder >> 1)] & passesOn) marks[call] |= HELD;
+        const passedOn = marks[call - (holder >> 2)] & holder & (CHOSEN | HELD);
+        // The finding's own work counts as held only where another of its calls held it.
+        if (passedOn & CHOSEN || (passedOn && !marks[call])) marks[call] |= HELD;
       }
     }
     for (const lane of this.timelines.flat()) lane.mark(marks);
