@@ -71,24 +71,6 @@ static int64_t threshold_of(const struct analysis *analysis)
     return MAX(analysis->report->untraced_ns / WORTHWHILE_SHARE, LEAST_WORTHWHILE);
 }
 
-// What happens once, before or after the main loop, must not crowd that out.
-static void demote_start_up(struct analysis *analysis)
-{
-    const struct model *model = analysis->model;
-    struct interval steady =
-        model->explicit_scope ? (struct interval){0} : find_steady_state(model);
-    for (guint i = 0; i < analysis->proposals->len; i++) {
-        struct proposal *proposal = analysis->proposals->pdata[i];
-        if (proposal->certainty == CERTAINTY_INFORMATION || proposal->cause == CAUSE_JIT_COMPILE ||
-            !lies_outside(model, proposal, steady))
-            continue;
-        proposal->certainty = CERTAINTY_CONDITIONAL;
-        proposal_say(
-            proposal,
-            "This happens outside the main loop, so it matters less the longer the program runs.");
-    }
-}
-
 // Drops the proposal if the user has suppressed it.
 static bool suppress(struct analysis *analysis, const struct proposal *proposal)
 {
@@ -284,8 +266,9 @@ struct analysis *analysis_run(const char *path, const struct analysis_options *o
     check_replay(analysis);
     progress(analysis, 0.3);
     analysis->proposals = rules_propose(analysis->program);
+    if (!model->explicit_scope)
+        demote_start_up(model, analysis->proposals);
     combine_proposals(model, analysis->proposals);
-    demote_start_up(analysis);
     if (analysis->report->withheld)
         list_unpriced(analysis);
     else

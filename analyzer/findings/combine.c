@@ -6,7 +6,8 @@
 
 enum {
     LEAST_LOOP_COUNT = 4,
-    MAIN_SITE_SHARE = 20
+    MAIN_SITE_SHARE = 20,
+    START_UP_SHARE = 10
 };
 
 // By site, with the proposal that should speak for each site first.
@@ -29,7 +30,8 @@ static void absorb(const struct model *model, struct proposal *lead, const struc
     }
     bool covered =
         lead->cause == CAUSE_SMALL_COPIES || lead->cause == CAUSE_BLOCKING_COPY ||
-        (!model->sites[lead->site].origin->library && other->cause == CAUSE_ALLOCATION_CHURN);
+        (!model->sites[lead->site].origin->library &&
+         (other->cause == CAUSE_ALLOCATION_CHURN || lead->cause == CAUSE_ALLOCATION_CHURN));
     if (!covered && !strstr(lead->fix, other->fix))
         set_text(&lead->fix, "%s Also %s", lead->fix, other->fix);
     if (other->cause == CAUSE_ALLOCATION_CHURN && other->weight > model->elapsed / 50)
@@ -59,7 +61,7 @@ void combine_proposals(const struct model *model, GPtrArray *proposals)
 }
 
 // The main loop is made of the sites that repeat and have a fair share of the GPU's time.
-struct interval find_steady_state(const struct model *model)
+static struct interval find_steady_state(const struct model *model)
 {
     g_autofree int64_t *times = g_new0(int64_t, model->site_count);
     g_autofree uint32_t *counts = g_new0(uint32_t, model->source_count);
@@ -87,7 +89,8 @@ struct interval find_steady_state(const struct model *model)
     return span;
 }
 
-bool lies_outside(const struct model *model, const struct proposal *proposal, struct interval time)
+static bool lies_outside(const struct model *model, const struct proposal *proposal,
+                         struct interval time)
 {
     const GArray *calls = proposal->tally.calls;
     for (guint i = 0; i < calls->len; i++) {
@@ -96,4 +99,22 @@ bool lies_outside(const struct model *model, const struct proposal *proposal, st
             return false;
     }
     return time.start < time.end;
+}
+
+void demote_start_up(const struct model *model, GPtrArray *proposals)
+{
+    struct interval steady = find_steady_state(model);
+    for (guint i = proposals->len; i-- > 0;) {
+        struct proposal *proposal = proposals->pdata[i];
+        bool once = proposal->needs_repeating && tally_count(&proposal->tally) < LEAST_LOOP_COUNT;
+        if (proposal->certainty == CERTAINTY_INFORMATION || proposal->cause == CAUSE_JIT_COMPILE ||
+            (!once && !lies_outside(model, proposal, steady)))
+            continue;
+        proposal->certainty = CERTAINTY_CONDITIONAL;
+        proposal_say(
+            proposal,
+            "This is not part of the main loop, so it matters less the longer the program runs.");
+        if (proposal->weight < model->elapsed / START_UP_SHARE)
+            g_ptr_array_remove_index(proposals, i);
+    }
 }

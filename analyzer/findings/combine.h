@@ -6,6 +6,6 @@
 // Leaves at most one sure and one conditional proposal for a site, besides those that stand alone.
 void combine_proposals(const struct model *model, GPtrArray *proposals);
 
-// The time that the program's main loop spans; empty if it has none.
-struct interval find_steady_state(const struct model *model);
-bool lies_outside(const struct model *model, const struct proposal *proposal, struct interval time);
+// What happens once, or outside the main loop, must not crowd that out: it becomes conditional
+// if it is large, and is dropped if not.
+void demote_start_up(const struct model *model, GPtrArray *proposals);

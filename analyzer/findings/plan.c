@@ -12,6 +12,10 @@ enum {
 enum {
     MASKING_FACTOR = 4
 };
+// Even a run of timer kernels repeats only to about one part in this many.
+enum {
+    REPLAY_PRECISION = 50
+};
 
 struct candidate {
     const struct proposal *proposal;
@@ -115,6 +119,8 @@ static struct saving price(struct replay *replay, const GArray *before, const GA
         saving.low = MIN(saving.low, gain);
         saving.high = MAX(saving.high, gain);
     }
+    saving.low -= saving.low / REPLAY_PRECISION;
+    saving.high += saving.high / REPLAY_PRECISION;
     return saving;
 }
 

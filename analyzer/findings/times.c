@@ -4,6 +4,7 @@
 #include "analyzer/findings/describe.h"
 #include "analyzer/findings/overview.h"
 #include "analyzer/model/heap.h"
+#include "analyzer/model/units.h"
 
 enum {
     MOST_KERNELS = 5,
@@ -46,7 +47,8 @@ struct sweep {
     const struct model *model;
     int64_t parts[PART_COUNT];
     uint32_t *previous; // by call: its thread's call before it
-    GHashTable *gaps;   // by the two sites
+    int64_t idle_in[CALL_LIMIT];
+    GHashTable *gaps; // by the two sites
 };
 
 static void add_gap(struct sweep *sweep, uint32_t after, uint32_t before, int64_t ns)
@@ -79,7 +81,9 @@ static void add_idle(struct sweep *sweep, int64_t from, int64_t to, uint32_t ind
     while (at > from) {
         uint32_t earlier = sweep->previous[index];
         int64_t start = CLAMP(model->calls[index].start, from, at);
-        sweep->parts[IN_CALLS] += model_in_scope(model, start, at);
+        int64_t in_call = model_in_scope(model, start, at);
+        sweep->parts[IN_CALLS] += in_call;
+        sweep->idle_in[call_type(&model->calls[index]) - call_types] += in_call;
         at = earlier == NONE ? from : CLAMP(model->calls[earlier].end, from, start);
         int64_t own = model_in_scope(model, at, start);
         sweep->parts[HOST_CODE] += own;
@@ -212,6 +216,16 @@ static void list_delays(struct report *report, const struct model *model)
     g_array_sort(report->delays, compare_parts);
 }
 
+static const char *name_idle_calls(struct report *report, const struct sweep *sweep)
+{
+    enum call_id most = CALL_NONE;
+    for (enum call_id id = most; id < CALL_LIMIT; id++)
+        most = sweep->idle_in[id] > sweep->idle_in[most] ? id : most;
+    return report_format(report, "%s (%s of it in %s)", part_names[IN_CALLS].name,
+                         SHARE(sweep->idle_in[most], sweep->parts[IN_CALLS]),
+                         call_types[most].role == ROLE_LAUNCH ? "launches" : call_types[most].name);
+}
+
 void overview_times(struct report *report, const struct model *model)
 {
     g_autofree uint32_t *previous = g_new(uint32_t, model->call_count);
@@ -228,6 +242,8 @@ void overview_times(struct report *report, const struct model *model)
         sweep_host(&sweep);
     for (enum part part = 0; part < PART_COUNT; part++) {
         struct time_part listed = {part_names[part].key, part_names[part].name, sweep.parts[part]};
+        if (part == IN_CALLS)
+            listed.name = name_idle_calls(report, &sweep);
         if (listed.ns)
             g_array_append_val(report->parts, listed);
     }

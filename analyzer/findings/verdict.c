@@ -9,8 +9,26 @@
 struct usage {
     double mean_share; // of the GPU that a kernel takes, weighted by time
     int64_t kernel_ns;
+    unsigned streams;                           // with more than a trifle of the work
     unsigned threads, on_legacy, on_per_thread; // threads that launch kernels
 };
+
+// The legacy stream usually has a little set-up work, which does not make it one of "your streams".
+static unsigned count_streams(const struct model *model)
+{
+    g_autofree int64_t *times = g_new0(int64_t, model->stream_count);
+    int64_t total = 0;
+    unsigned count = 0;
+    for (const struct operation *operation = model->operations;
+         operation < model->operations + model->operation_count; operation++) {
+        int64_t ns = model_in_scope(model, operation->start, operation->end);
+        times[operation->stream] += ns;
+        total += ns;
+    }
+    for (uint32_t i = 0; i < model->stream_count; i++)
+        count += times[i] > (model->streams[i].kind == TRACE_STREAM_LEGACY ? total / 10 : 0);
+    return total > model->elapsed / 10 ? count : MIN(count, 1);
+}
 
 static struct usage find_usage(const struct model *model)
 {
@@ -33,6 +51,7 @@ static struct usage find_usage(const struct model *model)
                                  (stream->per_thread ? PER_THREAD : 0);
     }
     usage.mean_share /= (double)MAX(usage.kernel_ns, 1);
+    usage.streams = count_streams(model);
     for (uint32_t i = 0; i < model->thread_count; i++) {
         usage.threads += !!threads[i];
         usage.on_legacy += !!(threads[i] & LEGACY);
@@ -55,18 +74,18 @@ static void judge_overlap(struct report *report, const struct usage *usage,
     bool overlapped = report->overlapped_ns >= report->gpu_busy_ns / 4;
     if (find(report, CAUSE_GPU_FULL))
         SAY(report, "These kernels each fill the GPU, so more streams gain nothing between them.");
-    else if (report->stream_count > 1 && overlapped)
-        SAY(report, "Your %u streams did overlap, for %s of the GPU's busy time.",
-            report->stream_count, SHARE(report->overlapped_ns, report->gpu_busy_ns));
-    else if (report->stream_count > 1 && top && usage->mean_share < 0.5 &&
+    else if (usage->streams > 1 && overlapped)
+        SAY(report, "Your %u streams did overlap, for %s of the GPU's busy time.", usage->streams,
+            SHARE(report->overlapped_ns, report->gpu_busy_ns));
+    else if (usage->streams > 1 && top && usage->mean_share < 0.5 &&
              usage->kernel_ns > report->gpu_busy_ns / 2)
         SAY(report,
             "The kernels are too small to fill the GPU (they take %s of it), yet they ran in turn.",
             usage->mean_share < 0.001 ? "under 0.1%" : SHARE(usage->mean_share, 1));
-    else if (report->stream_count > 1 && !top)
+    else if (usage->streams > 1 && !top)
         SAY(report,
             "Your %u streams mostly ran in turn, and no call that could simply go kept them apart.",
-            report->stream_count);
+            usage->streams);
     else if (!top && report->gpu_busy_ns >= report->elapsed_ns * 0.9)
         SAY(report,
             "The GPU was busy %s of the time on one stream, so the host's waits cost next to nothing.",
@@ -88,7 +107,7 @@ static void judge_idleness(struct report *report)
             SHARE(idle, report->elapsed_ns));
     else if (!report->verdict->len)
         SAY(report,
-            "The GPU was busy %s of the time; the host spent %s in CUDA calls while it was idle.",
+            "The GPU was busy %s of the time; while it was idle, the host spent %s in CUDA calls.",
             SHARE(report->gpu_busy_ns, report->elapsed_ns),
             DURATION(overview_part(report, "idle-in-calls")));
 }

@@ -26,6 +26,7 @@ struct sweep {
     struct order order;
     int64_t now;
     GHashTable *queues;     // context and channel to the last call that used it, plus one
+    uint32_t *loads;        // by context: its last first launch, plus one
     int64_t *site_duration; // of the last untimed work there that could be measured
 };
 
@@ -174,6 +175,16 @@ static void explain_operations(struct sweep *sweep, uint32_t index, struct const
             cause = load.time > cause.time ? load : cause;
         }
     }
+    // Later work waits for the loading too, on whichever stream.
+    uint32_t *loads = &sweep->loads[call->context];
+    const struct call *load = *loads ? &sweep->model->calls[*loads - 1] : NULL;
+    if (load && load->gpu_start <= call->gpu_start + CLOCK_SKEW) {
+        call->marks |= MARK_BEHIND_LOAD;
+        if (load->reason == REASON_FIRST_LAUNCH && load->gpu_start > cause.time + CLOCK_SKEW)
+            cause = (struct constraint){load->gpu_start, load->blocker, REASON_FIRST_LAUNCH};
+    }
+    if (call->marks & MARK_FIRST_LAUNCH)
+        *loads = index + 1;
     struct constraint queue = queue_predecessor(sweep, index);
     if (queue.time > cause.time + CLOCK_SKEW)
         cause = queue;
@@ -220,9 +231,34 @@ static void explain_work(struct sweep *sweep, uint32_t index)
     order_submit(&sweep->order, call->stream, index);
 }
 
+// A wait can also cover work that another thread issued just after it began.
+static void extend_wait(struct model *model, uint32_t index)
+{
+    enum {
+        MOST_CALLS_AHEAD = 256
+    };
+    struct call *call = &model->calls[index];
+    int64_t released = call->awaited == NONE ? call->start : model->calls[call->awaited].gpu_end;
+    if ((call->wait != WAIT_STREAM && call->wait != WAIT_CONTEXT) ||
+        call->end - released < LEAST_HIDDEN_WAIT)
+        return;
+    bool covers_all =
+        call->wait == WAIT_CONTEXT || model->streams[call->stream].kind == TRACE_STREAM_LEGACY;
+    for (uint32_t i = index + 1; i < model->call_count && i - index <= MOST_CALLS_AHEAD; i++) {
+        const struct call *work = &model->calls[i];
+        if ((work->marks & MARK_WORK) && work->context == call->context &&
+            (covers_all || work->stream == call->stream) && work->gpu_end > released &&
+            work->gpu_end <= call->end && call->end - work->gpu_end < LEAST_HIDDEN_WAIT) {
+            released = work->gpu_end;
+            call->awaited = i;
+        }
+    }
+}
+
 void build_explanations(struct model *model)
 {
     struct sweep sweep = {model, .queues = g_hash_table_new(NULL, NULL),
+                          .loads = g_new0(uint32_t, model->context_count),
                           .site_duration = g_new0(int64_t, model->site_count)};
     order_init(&sweep.order, model, NULL, 0, is_finished, &sweep);
     find_successors(model);
@@ -239,4 +275,7 @@ void build_explanations(struct model *model)
     order_clear(&sweep.order);
     g_hash_table_unref(sweep.queues);
     g_free(sweep.site_duration);
+    g_free(sweep.loads);
+    for (uint32_t i = 0; model->thread_count > 1 && i < model->call_count; i++)
+        extend_wait(model, i);
 }

@@ -54,6 +54,7 @@ enum call_mark {
     MARK_QUEUE_FULL = 1 << 7,     // the host was held because the stream could take no more
     MARK_IN_SCOPE = 1 << 8,       // lies in the analysed time
     MARK_LOADS_KERNEL = 1 << 9,
+    MARK_BEHIND_LOAD = 1 << 10, // started after the last first launch in its context had
 };
 
 struct call {

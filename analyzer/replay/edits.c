@@ -7,24 +7,26 @@ static const struct assumptions {
     float node_gap;        // between the kernels of a graph
     float link_efficiency; // pinned bandwidth over the link's raw rate
     float default_rate_scale;
+    float driver_scale; // of staging, allocating and loading, which vary most from run to run
 } scenarios[SCENARIO_COUNT] = {
-    [SCENARIO_LIKELY] = {CONTENTION_LIKELY, 1, 100, 0.83F, 1},
-    [SCENARIO_BEST] = {CONTENTION_LEAST, 0.7F, 0, 0.88F, 1.1F},
-    [SCENARIO_WORST] = {CONTENTION_MOST, 1.3F, 1000, 0.6F, 0.45F},
-    [SCENARIO_AS_TRACED] = {CONTENTION_LIKELY, 0, 100, 0.83F, 1},
+    [SCENARIO_LIKELY] = {CONTENTION_LIKELY, 1, 100, 0.83F, 1, 1},
+    [SCENARIO_BEST] = {CONTENTION_LEAST, 0.6F, 0, 0.88F, 1.1F, 1.2F},
+    [SCENARIO_WORST] = {CONTENTION_MOST, 1.4F, 1000, 0.6F, 0.45F, 0.6F},
+    [SCENARIO_AS_TRACED] = {CONTENTION_LIKELY, 0, 100, 0.83F, 1, 1},
 };
 
 // The share of a call's own time that is tracing, which no clock of ours can see inside CUPTI.
 static const float tracer_shares[ROLE_LIMIT] = {
-    [ROLE_LAUNCH] = 0.3F, [ROLE_COPY] = 0.35F, [ROLE_MEMSET] = 0.35F, [ROLE_GRAPH_LAUNCH] = 0.5F};
+    [ROLE_LAUNCH] = 0.36F, [ROLE_COPY] = 0.4F, [ROLE_MEMSET] = 0.5F, [ROLE_GRAPH_LAUNCH] = 0.5F};
 enum {
-    MOST_TRACER_COST = 3500,
+    MOST_TRACER_COST = 4000,
     TRACER_COST_PER_NODE = 500,
     TRACER_GAP = 500
 };
 
 enum {
     COPY_SETUP = 1500,
+    COPY_LATENCY = 8000,
     SMALLEST_QUEUED_COPY = 64 << 10,
     CHEAP_CALL = 300,
     GRAPH_LAUNCH_COST = 4000
@@ -32,6 +34,7 @@ enum {
 // A wait's tail up to this long is the wait's own; more is other work, which stays.
 enum {
     WAIT_TAIL = 150000,
+    CHEAP_WAIT = 1000,
     POOL_CALL = 10000
 };
 
@@ -77,6 +80,19 @@ static void remove_tracer_cost(struct action *action, const struct call *call,
     action->dependency_gap = MAX(action->dependency_gap - scale * TRACER_GAP, 0);
 }
 
+static void scale_driver_time(struct action *action, const struct call *call,
+                              const struct step *step, float scale)
+{
+    enum call_role role = call_role(call);
+    bool staged = (call->marks & MARK_PAGEABLE) && action->work > POOL_CALL;
+    if (!staged && role != ROLE_ALLOCATE && role != ROLE_FREE && role != ROLE_LOAD &&
+        !(step->flags & STEP_EMPTIES_POOL))
+        return;
+    action->cost *= scale;
+    action->tail *= scale;
+    action->work *= scale;
+}
+
 static void remove_step(struct action *action)
 {
     *action = (struct action){.cost = CHEAP_CALL, .removed = true};
@@ -114,6 +130,8 @@ static void edit_copy(struct action *action, const struct program *program, uint
         float recorded = action->work;
         set_copy(action, program, call, scenario, (float)model_bytes(program->model, call));
         action->work = MIN(action->work, recorded);
+        action->latency = MIN(action->latency, COPY_LATENCY);
+        action->dependency_gap = MIN(action->dependency_gap, COPY_LATENCY);
         action->cost = MIN(action->cost + action->tail, program->copy_cost);
         action->tail = 0;
         if (action->wait != WAIT_NONE || !async) {
@@ -149,7 +167,7 @@ static void edit_wait(struct action *action, const struct call *call, const stru
         action->wait = WAIT_NONE;
     action->cost = 0;
     if (action->tail < WAIT_TAIL || role_is_query(call_role(call)))
-        action->tail = 0;
+        action->tail = call->awaited == NONE ? MIN(action->tail, CHEAP_WAIT) : 0;
 }
 
 static void edit_place(struct action *action, const struct program *program, uint32_t index,
@@ -228,7 +246,7 @@ struct action action_of(const struct program *program, uint32_t index, enum scen
         .share = step->share,
         .latency = step->latency,
         .dependency_gap = step->dependency_gap,
-        .wait = call->wait,
+        .wait = step->flags & STEP_ONLY_HELD ? WAIT_NONE : call->wait,
         .lane = step->lane,
         .stream = call->stream,
         .queue = call->marks & MARK_IN_QUEUE_ORDER
@@ -237,9 +255,12 @@ struct action action_of(const struct program *program, uint32_t index, enum scen
         .beside = NONE,
         .is_work = call->marks & MARK_WORK,
         .loads_kernel = call->marks & MARK_FIRST_LAUNCH,
+        .behind_load = call->marks & MARK_BEHIND_LOAD,
     };
     if (assumed->tracer_scale > 0)
         remove_tracer_cost(&action, call, step, assumed->tracer_scale);
+    if (assumed->driver_scale != 1)
+        scale_driver_time(&action, call, step, assumed->driver_scale);
     if (edits && (step->flags & STEP_EDITABLE))
         apply_edits(&action, program, index, scenario, edits);
     return action;

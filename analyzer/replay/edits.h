@@ -44,7 +44,7 @@ struct action {
     uint32_t stream;
     uint32_t queue;  // NONE if it waits in no hardware queue
     uint32_t beside; // a stream whose work it follows, without joining it; else NONE
-    bool is_work, loads_kernel;
+    bool is_work, loads_kernel, behind_load;
     bool removed;
     bool leaves_barrier; // the thread's next work waits on the GPU instead
 };

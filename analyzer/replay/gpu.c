@@ -52,6 +52,7 @@ void gpu_init(struct gpu *gpu, const struct program *program)
     *gpu = (struct gpu){
         .program = program,
         .node_of = g_new0(uint32_t, program->step_count),
+        .loads = g_new0(uint32_t, model->context_count),
         .free_node = NONE,
         .free_edge = NONE,
         .lanes = g_new0(struct gpu_lane, (size_t)model->device_count * LANE_COUNT),
@@ -70,6 +71,8 @@ void gpu_reset(struct gpu *gpu)
     order_reset(&gpu->order);
     for (size_t i = 0; i < (size_t)model->context_count * QUEUES_PER_CONTEXT; i++)
         gpu->queue_tails[i] = NONE;
+    for (uint32_t i = 0; i < model->context_count; i++)
+        gpu->loads[i] = NONE;
     gpu->last_end = gpu->program->start;
 }
 
@@ -83,8 +86,8 @@ void gpu_clear(struct gpu *gpu)
     heap_clear(&gpu->events);
     order_clear(&gpu->order);
     engines_clear(&gpu->engines);
-    void *blocks[] = {gpu->pending, gpu->nodes,         gpu->node_of,    gpu->edges,
-                      gpu->lanes,   gpu->engine_queues, gpu->queue_tails};
+    void *blocks[] = {gpu->pending, gpu->nodes,         gpu->node_of,     gpu->edges,
+                      gpu->lanes,   gpu->engine_queues, gpu->queue_tails, gpu->loads};
     for (size_t i = 0; i < G_N_ELEMENTS(blocks); i++)
         g_free(blocks[i]);
 }
@@ -152,6 +155,15 @@ bool gpu_await(struct gpu *gpu, uint32_t step, bool until_start, uint32_t thread
     return true;
 }
 
+static void start_after(struct gpu *gpu, uint32_t index, uint32_t step)
+{
+    struct node *ahead = step == NONE ? NULL : live_node(gpu, step);
+    if (ahead && !ahead->started && ahead->stream != gpu->nodes[index].stream) {
+        add_edge(gpu, &ahead->on_start, index);
+        gpu->nodes[index].unmet++;
+    }
+}
+
 void gpu_submit(struct gpu *gpu, uint32_t step, const struct action *action, int64_t now)
 {
     const struct model *model = gpu->program->model;
@@ -176,13 +188,13 @@ void gpu_submit(struct gpu *gpu, uint32_t step, const struct action *action, int
     // Nothing starts before the work ahead of it in its hardware queue has started.
     if (action->queue < QUEUES_PER_CONTEXT) {
         uint32_t *tail = &gpu->queue_tails[call->context * QUEUES_PER_CONTEXT + action->queue];
-        struct node *ahead = *tail == NONE ? NULL : live_node(gpu, *tail);
-        if (ahead && !ahead->started && ahead->stream != node->stream) {
-            add_edge(gpu, &ahead->on_start, index);
-            node->unmet++;
-        }
+        start_after(gpu, index, *tail);
         *tail = step;
     }
+    if (action->behind_load)
+        start_after(gpu, index, gpu->loads[call->context]);
+    if (action->loads_kernel)
+        gpu->loads[call->context] = step;
     gpu->node_of[step] = index;
     gpu->live++;
     if (node->stream != NONE) {

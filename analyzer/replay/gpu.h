@@ -38,6 +38,7 @@ struct gpu {
     struct engines engines;
     struct engine_queue *engine_queues;
     uint32_t *queue_tails;
+    uint32_t *loads; // by context: the step that last loaded a kernel
 };
 
 void gpu_init(struct gpu *gpu, const struct program *program);

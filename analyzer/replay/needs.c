@@ -79,9 +79,9 @@ static uint8_t *find_reused_buffers(const struct program *program)
         bool download = model_direction(model, call) == TRACE_DEVICE_TO_HOST;
         struct step *step = program_step(program, i);
         if (download && model->sites[model_site(model, call)].call_count < LEAST_SERIES) {
-            buffers[i] = NEED_RESULT;
+            buffers[i] = NEED_ONLY_RESULT;
             if (step && !(call_type(call)->traits & TRAIT_ASYNC))
-                step->need = NEED_RESULT;
+                step->need = NEED_ONLY_RESULT;
         }
         // A download and an upload of one address are a round trip through the host.
         uintptr_t address = host_address(model, call);
@@ -169,12 +169,23 @@ static enum need complete_pending(const struct model *model, struct pending *pen
     return need;
 }
 
+// A graph writes the same host addresses each time.
+static bool downloads(const struct model *model, const struct call *graph)
+{
+    for (uint32_t i = 0; i < graph->operation_count; i++)
+        if (model->operations[graph->first_operation + i].direction == TRACE_DEVICE_TO_HOST)
+            return true;
+    return false;
+}
+
 static void find_completing_waits(struct program *program, uint8_t *buffers)
 {
     const struct model *model = program->model;
     g_autofree uint8_t *needs = g_new0(uint8_t, model->stream_count);
     g_autofree uint32_t *copies = g_new0(uint32_t, model->stream_count);
     g_autoptr(GArray) streams = g_array_new(false, false, sizeof(uint32_t));
+    // A need passes through one event only; in a ring of buffers it would reach every stream.
+    g_autofree bool *borrowed = g_new0(bool, model->call_count);
     struct pending pending = {needs, copies, streams};
     for (uint32_t i = 0; i < model->call_count; i++) {
         const struct call *call = &model->calls[i];
@@ -187,9 +198,13 @@ static void find_completing_waits(struct program *program, uint8_t *buffers)
             continue;
         } else if (role == ROLE_COPY && (call_type(call)->traits & TRAIT_ASYNC)) {
             add_pending(&pending, call->stream, buffers[i], i);
+        } else if (role == ROLE_GRAPH_LAUNCH) {
+            add_pending(&pending, call->stream, downloads(model, call) ? NEED_RESULT : NEED_NONE,
+                        i);
         } else if (role == ROLE_EVENT_RECORD) {
             buffers[i] = needs[call->stream];
-        } else if (role == ROLE_STREAM_WAIT && call->event != NONE) {
+            borrowed[i] = call_role(&model->calls[copies[call->stream]]) == ROLE_STREAM_WAIT;
+        } else if (role == ROLE_STREAM_WAIT && call->event != NONE && !borrowed[call->event]) {
             add_pending(&pending, call->stream, buffers[call->event], i);
         }
     }

@@ -152,8 +152,12 @@ static void learn_delays(struct program *program)
         // Work that others held back had started by then, however slow the usual start is.
         int64_t at_most = MAX(call->gpu_start - model_issue_time(model, call), 0);
         program->steps[i].latency =
-            (uint16_t)(own_latency >= 0 ? own_latency : MIN(usual[LATENCY], at_most));
-        program->steps[i].dependency_gap = (uint16_t)(own_gap >= 0 ? own_gap : usual_gap);
+            (float)(own_latency >= 0 ? own_latency : MIN(usual[LATENCY], at_most));
+        program->steps[i].dependency_gap = (float)(own_gap >= 0 ? own_gap : usual_gap);
+        // A pageable copy is staged once its stream has drained, however long that takes.
+        if ((call->marks & MARK_PAGEABLE) && call->wait != WAIT_NONE && own_gap >= 0)
+            program->steps[i].latency = program->steps[i].dependency_gap =
+                (float)MAX(call->gpu_start - model->calls[call->blocker].gpu_end, 0);
     }
 }
 
@@ -224,6 +228,27 @@ static void find_claims(struct program *program, const struct call *call, struct
         if (!is_graph || operation->shape != NONE)
             add_loads(model, operation, call->operation_count > 1 && span > 0 ? duration / span : 1,
                       step);
+    }
+}
+
+// Small kernels of an urgent stream take the next blocks that a full GPU frees, without waiting for
+// the whole of the kernel that fills it.
+static void let_urgent_work_overtake(struct program *program)
+{
+    const struct model *model = program->model;
+    int32_t filling = INT32_MAX;
+    for (uint32_t i = 0; i < program->step_count; i++)
+        if (program->steps[i].lane == LANE_KERNELS && program->steps[i].share >= 1)
+            filling = MIN(filling, model->streams[program->calls[i].stream].priority);
+    for (uint32_t i = 0; i < program->step_count && filling < INT32_MAX; i++) {
+        const struct call *call = &program->calls[i];
+        struct step *step = &program->steps[i];
+        if (step->lane != LANE_KERNELS || model->streams[call->stream].priority >= filling)
+            continue;
+        step->lane = LANE_NONE;
+        if (call->reason == REASON_NO_ROOM && call->blocker != NONE)
+            step->latency = (float)MAX(
+                call->gpu_start - MAX(call->end, model->calls[call->blocker].gpu_start), 0);
     }
 }
 
@@ -326,6 +351,7 @@ struct program *program_new(const struct model *model)
     }
     learn_delays(program);
     discount_full_streams(program);
+    let_urgent_work_overtake(program);
     find_work(program);
     find_pinned_rates(program);
     add_side_streams(program);

@@ -18,6 +18,7 @@ enum contention {
 enum need {
     NEED_NONE,
     NEED_RESULT,        // it completes a download whose destination is used again
+    NEED_ONLY_RESULT,   // it completes a download that is no part of a series
     NEED_REFILL,        // it completes an upload whose source is refilled
     NEED_TIMING,        // the program reads an event's time next
     NEED_SHARED_MEMORY, // the host may read managed or mapped memory next
@@ -39,6 +40,7 @@ enum step_flag {
     STEP_MERGED = 1 << 9,      // a small copy, or its wait, that a later one could take along
     STEP_ENDS_MERGE = 1 << 10, // that later one
     STEP_COMPILES = 1 << 11,
+    STEP_ONLY_HELD = 1 << 13, // what looked like a wait for the GPU was one for the driver's lock
     STEP_SCATTERED = 1 << 12, // a mergeable copy that does not continue the one before it
 };
 
@@ -53,8 +55,8 @@ struct step {
     uint32_t next;                // of its thread
     uint32_t better_stream;       // for a step on the legacy stream; NONE if there is none
     uint32_t segment;
-    uint16_t latency;        // from issue to start, if nothing else holds it
-    uint16_t dependency_gap; // from the end of earlier work to its start
+    float latency;        // from issue to start, if nothing else holds it
+    float dependency_gap; // from the end of earlier work to its start
     uint16_t flags;
     uint8_t lane, need;
 };
@@ -63,6 +65,7 @@ struct step {
 struct wake {
     uint32_t step, after;
     int64_t delay;
+    bool locked;     // behind the driver's lock, so only while `after` still waits for the GPU
     bool incidental; // it says nothing of what `after` was for
 };
 

@@ -30,6 +30,16 @@ struct simulator {
     int64_t host_end;
 };
 
+static struct action edited_action(const struct simulator *simulator, uint32_t step)
+{
+    const struct program *program = simulator->program;
+    const struct run *run = simulator->run;
+    unsigned edits = run->global_edits;
+    if (run->site_edits)
+        edits |= run->site_edits[model_site(program->model, &program->calls[step])];
+    return action_of(program, step, run->scenario, edits);
+}
+
 static uint32_t first_wake(const struct program *program, uint32_t step)
 {
     uint32_t low = 0, high = program->wakes->len;
@@ -52,6 +62,8 @@ static bool meet_wakes(struct simulator *simulator, uint32_t index)
         const struct wake *wake = &g_array_index(wakes, struct wake, thread->wake);
         if (wake->step != thread->step)
             break;
+        if (wake->locked && edited_action(simulator, wake->after).wait == WAIT_NONE)
+            continue;
         if (simulator->wake_ends[wake->after] < 0) {
             void *key = GUINT_TO_POINTER(wake->after);
             thread->next_parked =
@@ -113,12 +125,10 @@ static void begin_step(struct simulator *simulator, uint32_t index, uint32_t ste
         simulator->host_end = plan->counts ? MAX(simulator->host_end, now) : simulator->host_end;
         return;
     }
-    unsigned edits = run->global_edits;
-    if (run->site_edits)
-        edits |= run->site_edits[model_site(program->model, &program->calls[step])];
+
     struct host_thread *thread = &simulator->threads[index];
     thread->step = step;
-    thread->action = action_of(program, step, run->scenario, edits);
+    thread->action = edited_action(simulator, step);
     thread->begin = now + (int64_t)program->steps[step].gap;
     thread->wake = program->steps[step].flags & STEP_WOKEN ? first_wake(program, step) : NONE;
     run->steps_run++;

@@ -17,6 +17,8 @@ struct linker {
     // Keyed by time: the ends of steps that waited, or after which their thread paused or ended.
     struct keyed *moments;
     uint32_t moment_count;
+    struct keyed *releases; // by end: the calls that held the driver's lock while they waited
+    uint32_t release_count;
 };
 
 static void chain_steps(struct program *program)
@@ -82,6 +84,11 @@ static void find_moments(struct linker *linker)
             linker->moments[linker->moment_count++] = (struct keyed){call->end, i, false};
     }
     keyed_sort(linker->moments, linker->moment_count);
+    linker->releases = g_new(struct keyed, program->step_count);
+    for (uint32_t i = 0; i < program->step_count; i++)
+        if (call_role(&program->calls[i]) == ROLE_FREE && program->calls[i].wait != WAIT_NONE)
+            linker->releases[linker->release_count++] = (struct keyed){program->calls[i].end, i};
+    keyed_sort(linker->releases, linker->release_count);
 }
 
 static void add_wake(struct program *program, struct wake wake)
@@ -91,12 +98,12 @@ static void add_wake(struct program *program, struct wake wake)
     g_array_append_val(program->wakes, wake);
 }
 
-static uint32_t moments_until(const struct linker *linker, int64_t time)
+static uint32_t count_until(const struct keyed *items, uint32_t count, int64_t time)
 {
-    uint32_t low = 0, high = linker->moment_count;
+    uint32_t low = 0, high = count;
     while (low < high) {
         uint32_t middle = (low + high) / 2;
-        if (linker->moments[middle].key <= time)
+        if (items[middle].key <= time)
             low = middle + 1;
         else
             high = middle;
@@ -112,7 +119,7 @@ static bool link_sleep(struct linker *linker, uint32_t index, int64_t since, int
     struct program *program = linker->program;
     const struct call *call = &program->calls[index];
     int64_t trigger = -1;
-    uint32_t end = moments_until(linker, call->start);
+    uint32_t end = count_until(linker->moments, linker->moment_count, call->start);
     for (uint32_t i = end; i-- > 0 && end - i <= MOST_MOMENTS_SCANNED;) {
         struct keyed moment = linker->moments[i];
         const struct call *other = &program->calls[moment.index];
@@ -129,7 +136,7 @@ static bool link_sleep(struct linker *linker, uint32_t index, int64_t since, int
         trigger = MAX(trigger, moment.key);
         add_wake(program,
                  (struct wake){index, moment.index, moment.key - other->end + call->start - trigger,
-                               starts_thread});
+                               .incidental = starts_thread});
     }
     return trigger >= 0;
 }
@@ -142,11 +149,37 @@ static void link_start(struct linker *linker, uint32_t index, uint32_t parents_l
     int64_t since = parents_last == NONE ? program->start : program->calls[parents_last].end;
     bool after_join = link_sleep(linker, index, since, 0, true);
     if (parents_last != NONE)
-        add_wake(program,
-                 (struct wake){index, parents_last,
-                               after_join ? 0 : program->calls[index].start - since, true});
+        add_wake(program, (struct wake){index, parents_last,
+                                        after_join ? 0 : program->calls[index].start - since,
+                                        .incidental = true});
     if (after_join || parents_last != NONE)
         program->steps[index].gap = 0;
+}
+
+// While cudaFree waits for the GPU, other threads' calls wait for it. That time is not their cost.
+static void link_lock(struct linker *linker, uint32_t index)
+{
+    struct program *program = linker->program;
+    const struct call *call = &program->calls[index];
+    struct step *step = &program->steps[index];
+    bool hidden_wait =
+        call->wait == WAIT_CONTEXT && call_role(call) != ROLE_FREE && !is_explicit_wait(call);
+    int64_t free_by = (call->marks & MARK_WORK) && call->operation_count
+                          ? MIN(call->end, call->gpu_start)
+                          : call->end;
+    uint32_t found = count_until(linker->releases, linker->release_count, free_by - 1);
+    if (!found || call->wait >= WAIT_OWN_START)
+        return;
+    struct keyed release = linker->releases[found - 1];
+    int64_t own_since = call->start + (hidden_wait ? 0 : model_waited(program->model, call));
+    if (release.key - own_since < LEAST_PAUSE / 4 ||
+        program->calls[release.index].context != call->context)
+        return;
+    add_wake(program, (struct wake){index, release.index, .locked = true, .incidental = true});
+    step->flags |= hidden_wait ? STEP_ONLY_HELD : 0;
+    step->stall = 0;
+    step->tail = MIN(step->tail, (float)(call->end - release.key));
+    step->cost = call->wait == WAIT_NONE ? (float)(call->end - release.key) - step->tail : 0;
 }
 
 static void link_steps(struct linker *linker)
@@ -174,10 +207,12 @@ static void link_steps(struct linker *linker)
         } else if (asleep >= LEAST_PAUSE / 4 && link_sleep(linker, i, since, gap - asleep, false)) {
             step->gap = (float)(gap - asleep);
         }
+        link_lock(linker, i);
         // An event can be waited for only once another thread has recorded it.
         if (program_step(program, call->event) && call_role(call) != ROLE_CAPTURE_BEGIN &&
             model->calls[call->event].thread != call->thread)
-            add_wake(program, (struct wake){i, call->event - program->first_call, 0, true});
+            add_wake(program,
+                     (struct wake){i, call->event - program->first_call, .incidental = true});
     }
 }
 
@@ -191,4 +226,5 @@ void program_link_threads(struct program *program)
     find_moments(&linker);
     link_steps(&linker);
     g_free(linker.moments);
+    g_free(linker.releases);
 }

@@ -40,9 +40,17 @@ void rule_allocation_churn(struct inquiry *inquiry, uint32_t site)
     proposal_edit(proposal, release, EDIT_POOL);
     proposal_relate(proposal, "allocated at", site);
     proposal_relate(proposal, "released at", release);
-    proposal->weight = proposal->tally.in_calls - proposal->tally.blocked;
+    proposal->weight = 0;
+    for (guint i = 0; i < proposal->tally.calls->len; i++) {
+        const struct step *step =
+            program_step(inquiry->program, g_array_index(proposal->tally.calls, uint32_t, i));
+        proposal->weight += (int64_t)(step->cost + step->tail);
+    }
     proposal->evident = true;
-    set_text(&proposal->title, "%s: memory is allocated and released again and again",
+    set_text(&proposal->title,
+             model_origin(model, proposal_call(inquiry, proposal))->library
+                 ? "%s allocates and releases memory each time"
+                 : "%s is part of a loop that allocates and releases memory",
              evidence_subject(inquiry, proposal));
     proposal_say(proposal,
                  "%s allocations of %s and their releases took %s, apart from any waiting.",

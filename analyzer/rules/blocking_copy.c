@@ -21,6 +21,7 @@ void rule_blocking_copy(struct inquiry *inquiry, uint32_t site)
     proposal_edit(proposal, site, (need ? EDIT_DEFER : EDIT_UNBLOCK) | EDIT_NEIGHBOUR_STREAM);
     set_text(&proposal->title, "%s holds the host until the GPU has caught up",
              evidence_subject(inquiry, proposal));
+    proposal->needs_repeating = call->marks & MARK_PAGEABLE;
     evidence_held_host(inquiry, proposal);
     evidence_pinned_rate(inquiry, proposal);
     set_text(

@@ -74,15 +74,18 @@ static void propose_moving(struct inquiry *inquiry, const struct barriers *barri
     set_text(&proposal->title, "%s on the legacy default stream orders the other streams",
              evidence_subject(inquiry, proposal));
     g_autofree bool *held = g_new0(bool, model->stream_count);
-    for (uint32_t i = 0; proposal->weight && i < model->stream_count; i++)
-        held[i] = g_hash_table_contains(barriers->held, GSIZE_TO_POINTER((gsize)site << 32 | i));
-    g_autofree char *streams =
-        evidence_streams(model, proposal->weight ? held : inquiry->busy_streams);
+    for (uint32_t i = 0; i < model->stream_count; i++)
+        held[i] =
+            proposal->weight
+                ? g_hash_table_contains(barriers->held, GSIZE_TO_POINTER((gsize)site << 32 | i))
+                : inquiry->busy_streams[i] && model->streams[i].kind == TRACE_STREAM_BLOCKING;
+    g_autofree char *streams = evidence_streams(model, held);
     proposal_say(
         proposal,
-        "%s call%s put %s%s there. Each waits for all blocking streams, and they for it: it %s %s.",
-        COUNT(count), PLURAL(count), call_role(call) == ROLE_LAUNCH ? "" : "its ",
-        model_work_name(model, call), proposal->weight ? "held up" : "stands between", streams);
+        "%s%s went there %s time%s. Such work waits for all blocking streams, and they for it: it %s %s.",
+        call_role(call) == ROLE_LAUNCH && call->operation_count ? "Kernel " : "The ",
+        model_work_name(model, call), COUNT(count), PLURAL(count),
+        proposal->weight ? "held up" : "stands between", streams);
     if (!(call_type(call)->traits & TRAIT_ASYNC))
         set_text(&proposal->fix, "use the Async form of %s, on the stream whose data it touches%s.",
                  model_call_name(model, call),

@@ -11,6 +11,8 @@ enum {
 static const char *const need_conditions[NEED_LIMIT] = {
     [NEED_RESULT] =
         "the host can do without each result until later. It reuses the destination, so it probably reads the result first.",
+    [NEED_ONLY_RESULT] =
+        "the host code that follows does not read the result, which it probably does.",
     [NEED_REFILL] =
         "the host gets a second buffer to fill meanwhile. It uploads from the same one again.",
     [NEED_TIMING] = "the program reads its event times later. It waits here to take a measurement.",
@@ -83,7 +85,7 @@ static void say_idle_streams(const struct inquiry *inquiry, struct proposal *pro
         const struct call *call = &model->calls[i];
         if (call->thread == wait->thread && (call->marks & MARK_WORK) &&
             (call->marks & MARK_IN_SCOPE))
-            idle[call->stream] = true;
+            idle[call->stream] = model->streams[call->stream].kind != TRACE_STREAM_LEGACY;
     }
     bool any = false;
     for (uint32_t i = index + 1; i-- > 0 && index - i < MOST_CALLS_SEARCHED;)
@@ -91,7 +93,7 @@ static void say_idle_streams(const struct inquiry *inquiry, struct proposal *pro
             idle[model->calls[i].stream] = false;
     for (uint32_t i = 0; i < model->stream_count; i++)
         any |= idle[i];
-    if (!any || !model->has_gpu_records || !proposal->tally.stream_switches)
+    if (!any || !model->has_gpu_records || !proposal->evident)
         return;
     g_autofree char *streams = evidence_streams(model, idle);
     streams[0] = g_ascii_toupper(streams[0]);
@@ -106,15 +108,22 @@ void evidence_held_host(const struct inquiry *inquiry, struct proposal *proposal
     const struct call *awaited = call->awaited == NONE ? NULL : &model->calls[call->awaited];
     uint32_t count = tally_count(tally);
     g_autoptr(GString) text = g_string_new(COUNT(count));
-    if (model_origin(model, call)->library)
-        g_string_append_printf(text, " %s", model_call_name(model, call));
-    g_string_append_printf(text, " call%s", PLURAL(count));
-    if (call_role(call) == ROLE_COPY)
-        g_string_append_printf(text, " of %s", BYTES(tally->bytes / count));
-    if (model_origin(model, call)->library)
-        g_string_append_printf(text, " inside %s", model_origin(model, call)->library);
-    g_string_append_printf(text, " held the host for %s", DURATION(MAX(tally->blocked, 0)));
-    bool mostly_copying = 2 * tally->on_gpu > tally->blocked;
+    const char *library = model_origin(model, call)->library;
+    bool copies = proposal->cause == CAUSE_PAGEABLE_COPY || proposal->cause == CAUSE_BLOCKING_COPY;
+    if (copies)
+        g_string_append_printf(text, " %s of %s", count == 1 ? "copy" : "copies",
+                               BYTES(tally->bytes / count));
+    else
+        g_string_append_printf(text, " %s%s", library ? "wait" : "call", PLURAL(count));
+    if (library)
+        g_string_append_printf(text, " inside %s (%s%s)", library,
+                               copies || count == 1 ? "" : "the longest in ",
+                               model_call_name(model, call));
+    if (tally->blocked)
+        g_string_append_printf(text, " held the host for %s", DURATION(tally->blocked));
+    else
+        g_string_append(text, " found the GPU done, but would wait once the rest is mended");
+    bool mostly_copying = copies && 2 * tally->on_gpu > tally->blocked;
     if (awaited && awaited != call && model->has_gpu_records && !mostly_copying) {
         g_autofree char *work = evidence_work(model, awaited);
         g_string_append_printf(text, ", waiting for %s", work);

@@ -53,9 +53,8 @@ void rule_gpu_full(struct inquiry *inquiry)
         COUNT(kernel->size), COUNT(occupancy.capacity),
         COUNT(occupancy.capacity / occupancy.multiprocessors), occupancy.multiprocessors,
         limit_names[occupancy.limit], shape->threads, shape->registers, BYTES(shape->shared_bytes));
-    proposal_say(proposal,
-                 "Two would overlap with grids of at most %s blocks, and all %u streams with %s.",
-                 COUNT(occupancy.capacity / 2), streams, COUNT(occupancy.capacity / streams));
+    proposal_say(proposal, "%u streams would overlap with grids of at most %s blocks.", streams,
+                 COUNT(occupancy.capacity / streams));
     if (occupancy.limit == LIMIT_SHARED_MEMORY || occupancy.limit == LIMIT_REGISTERS)
         set_text(
             &proposal->fix,

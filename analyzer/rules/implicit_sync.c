@@ -11,10 +11,10 @@ static bool is_reseeding(const struct model *model, const struct call *call,
 static bool is_hidden_wait(const struct model *model, const struct call *call,
                            const struct step *step)
 {
-    (void)step;
     enum call_role role = call_role(call);
-    return call->wait == WAIT_CONTEXT && role != ROLE_DEVICE_SYNC && role != ROLE_LOAD &&
-           role != ROLE_CONTEXT_DESTROY && model_waited(model, call);
+    return call->wait == WAIT_CONTEXT && !(step->flags & STEP_ONLY_HELD) &&
+           role != ROLE_DEVICE_SYNC && role != ROLE_LOAD && role != ROLE_CONTEXT_DESTROY &&
+           model_waited(model, call);
 }
 
 static void propose_seeding_once(struct inquiry *inquiry, uint32_t site)

@@ -15,7 +15,9 @@ static bool is_asynchronous_work(const struct model *model, const struct call *c
 // Its kernels are about as short as their launches, and mostly follow other launches.
 static bool is_dense(const struct inquiry *inquiry, uint32_t site, const struct tally *tally)
 {
-    (void)site;
+    // A library call that waits cannot be captured.
+    if (inquiry->site_roles[site] & (ROLE_BIT(ROLE_STREAM_SYNC) | ROLE_BIT(ROLE_DEVICE_SYNC)))
+        return false;
     uint32_t count = tally_count(tally), chained = 0;
     for (uint32_t i = 0; i < count; i++)
         chained +=

@@ -28,8 +28,11 @@ static struct proposal *propose_pinning(struct inquiry *inquiry, uint32_t site, 
     bool unblocks = (call_type(call)->traits & TRAIT_ASYNC) && (deferred || !need) &&
                     !model_origin(inquiry->model, call)->library;
     proposal_edit(proposal, site, deferred ? EDIT_PIN | EDIT_DEFER : EDIT_PIN);
-    set_text(&proposal->title, "%s %s pageable memory %s", evidence_subject(inquiry, proposal),
-             download ? "into" : "from", unblocks ? "blocks the host" : "crawls");
+    set_text(&proposal->title,
+             unblocks ? "%s %s pageable memory blocks the host"
+                      : "%s copies slowly %s pageable memory",
+             evidence_subject(inquiry, proposal), download ? "into" : "from");
+    proposal->needs_repeating = !unblocks;
     if (!unblocks) {
         proposal->weight = proposal->tally.on_gpu;
         proposal->evident = false;

@@ -33,7 +33,9 @@ static bool switches_stream(const struct program *program, const struct call *ca
 
 static int64_t heaviness(const struct model *model, const struct call *call)
 {
-    return model_waited(model, call) + (call->end - call->start) / 2;
+    // Of a library's wait and its copy, the wait tells more.
+    return model_waited(model, call) * (is_explicit_wait(call) ? 2 : 1) +
+           (call->end - call->start) / 8;
 }
 
 static void tally_add(const struct inquiry *inquiry, struct tally *tally, uint32_t index)

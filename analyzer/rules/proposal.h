@@ -35,8 +35,9 @@ struct proposal {
     int64_t
         weight;   // the time that it visibly touches: a guide to where to look first, not a saving
     bool evident; // the trace shows it keeping streams apart, even with no replay
-    bool stands_alone; // never merged with the other faults of its site
-    GArray *related;   // of struct related_site
+    bool needs_repeating; // its fix costs about what it saves the first time, as pinning does
+    bool stands_alone;    // never merged with the other faults of its site
+    GArray *related;      // of struct related_site
 
     char *title, *fix, *assumes;
     GPtrArray *evidence;
