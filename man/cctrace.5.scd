@@ -99,6 +99,9 @@ what you do not know, by its size.
 	_profiler_ if only the work between profiler start and stop calls was
 	kept.
 
+*cure-failed*
+	The name of a cure that was asked for and could not be applied.
+
 *env.*_NAME_
 	One of CUDA's environment variables, as it was when CUDA started.
 
