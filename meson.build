@@ -35,3 +35,6 @@ if get_option('tests')
   subdir('testapps')
   subdir('tests')
 endif
+if get_option('fuzzers')
+  subdir('tests/fuzz')
+endif

@@ -1,4 +1,6 @@
 analyzer_deps = [
+  # A damaged trace may hold any times. Their sums may then be wrong, but must not be undefined.
+  declare_dependency(compile_args: '-fwrapv'),
   trace_dep,
   dependency('glib-2.0', include_type: 'system'),
   dependency('jansson'),

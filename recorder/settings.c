@@ -130,7 +130,7 @@ uint64_t settings_parse_size(const char *text)
         end += 1 + (tolower((unsigned char)end[1]) == 'i');
     }
     end += tolower((unsigned char)*end) == 'b';
-    return *end || *text == '-' || size >= 0x1p62 ? 0 : (uint64_t)size;
+    return *end || strchr(text, '-') || size >= 0x1p62 ? 0 : (uint64_t)size;
 }
 
 static const char *first_set(const char *const *names)

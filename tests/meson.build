@@ -1,5 +1,6 @@
 subdir('standin')
 subdir('hazards')
+subdir('synthetic')
 subdir('unit')
 subdir('benchmarks')
 subdir('symbols')

@@ -1,10 +1,11 @@
-cctrace = executable(
-  'cctrace',
-  'main.c', 'verbs.c', 'request.c', 'terminal.c', 'destination.c', 'traces.c', 'installation.c',
+cli_sources = files(
+  'verbs.c', 'request.c', 'terminal.c', 'destination.c', 'traces.c', 'installation.c',
   'glance.c', 'launch.c', 'try.c',
   'check.c', 'diff.c', 'doctor.c', 'explain.c', 'finish.c', 'report.c', 'run.c', 'seal.c',
   'summary.c', 'why.c',
-  cupti_locate_source,
+) + cupti_locate_source
+cctrace = executable(
+  'cctrace', 'main.c', cli_sources,
   c_args: '-DCCTRACE_LIBDIR="@0@"'.format(get_option('libdir')),
   dependencies: [analyzer_dep, cuda_headers, cc.find_library('dl')],
   install: true,

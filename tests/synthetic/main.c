@@ -1,0 +1,101 @@
+// synthesize SHAPE COUNT NEW_ABSOLUTE_PATH
+// Writes a trace of about COUNT calls and GPU operations. Prints how many of each it holds.
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "tests/synthetic/synthetic.h"
+
+enum {
+    SITES = 200,
+    STREAMS = 8,
+    COSTLY_SITES = 10,
+};
+
+static void add_streams(struct script *script)
+{
+    for (int i = 0; i < STREAMS; i++)
+        script_stream(script, (struct script_stream){TRACE_STREAM_BLOCKING});
+}
+
+// One thread visits the sites in turn. Each launches on two streams and then needlessly waits, in
+// one of four ways. At a few of them that costs enough for a warning.
+static void add_waits(struct script *script, uint32_t sites, uint32_t count)
+{
+    add_streams(script);
+    for (uint32_t step = 0; step < count / 11 * 2; step++) {
+        uint32_t site = step % sites, line = 2 * site + 1;
+        uint32_t work = site < COSTLY_SITES ? 2000000 + 100000 * site : 30000 + step % 97;
+        uint8_t stream = MOST_CONTEXTS + 2 * step % STREAMS;
+        for (uint8_t i = 0; i < 2; i++)
+            ADD(script, cudaLaunchKernel, .stream = stream + i, .line = line, .gap = 500,
+                .work = work);
+        struct command wait = {CALL_cudaMemcpyAsync, .stream = stream + 1, .line = line + 1,
+                               .gap = 500};
+        if (site % 4 < 2) {
+            wait.call = site % 4 ? CALL_cudaDeviceSynchronize : CALL_cudaStreamSynchronize;
+        } else {
+            wait.call = site % 4 == 2 ? CALL_cudaMemcpyAsync : CALL_cudaMemcpy;
+            wait.stream = site % 4 == 2 ? wait.stream : 0;
+            wait.detail = TRACE_DEVICE_TO_HOST;
+            wait.pageable = true;
+            wait.work = 2000;
+            wait.bytes = 4;
+            wait.object = 4 * (step + 1);
+        }
+        script_add(script, wait);
+    }
+}
+
+static void add_waiting_thread(struct script *script, uint32_t count)
+{
+    add_waits(script, SITES, count);
+}
+
+// Every place is a fault of its own.
+static void add_many_sites(struct script *script, uint32_t count)
+{
+    add_waits(script, count, count);
+}
+
+// Eight threads never wait, but each site clears a buffer on the legacy stream between launches.
+static void add_threads(struct script *script, uint32_t count)
+{
+    add_streams(script);
+    for (uint32_t step = 0; step < count / 8; step++) {
+        uint8_t thread = step % STREAMS;
+        uint32_t site = step / STREAMS % (SITES / STREAMS) * STREAMS + thread, line = 2 * site + 1;
+        uint32_t work = site < COSTLY_SITES ? 2000000 + 100000 * site : 30000 + step % 97;
+        for (int i = 0; i < 3; i++)
+            ADD(script, cudaLaunchKernel, thread, MOST_CONTEXTS + thread, .line = line,
+                .gap = 500 + 37 * thread, .work = work);
+        ADD(script, cudaMemsetAsync, thread, .line = line + 1, .gap = 500, .work = 2000,
+            .bytes = 4096, .object = 4096 * (thread + 1));
+    }
+}
+
+static const struct shape {
+    const char *name;
+    void (*add)(struct script *script, uint32_t count); // NULL for a random program
+} shapes[] = {
+    {"waits", add_waiting_thread}, {"threads", add_threads}, {"sites", add_many_sites}, {"random"}};
+
+int main(int argc, char **argv)
+{
+    for (size_t i = 0; argc == 4 && i < G_N_ELEMENTS(shapes); i++) {
+        if (!g_str_equal(argv[1], shapes[i].name))
+            continue;
+        uint32_t count = strtoul(argv[2], NULL, 10);
+        g_autoptr(Script) script =
+            shapes[i].add ? script_new() : script_generate(count, ~WITH_FULL_GRIDS, count * 2 / 3);
+        if (shapes[i].add) {
+            shapes[i].add(script, count);
+            script_run(script);
+        }
+        uint64_t records = script_write(script, argv[3], 0);
+        printf("%u %" PRIu64 "\n", script->commands->len, records - script->commands->len);
+        return 0;
+    }
+    fputs("usage: synthesize waits|threads|sites|random COUNT NEW_ABSOLUTE_PATH\n", stderr);
+    return 2;
+}
