@@ -167,10 +167,18 @@ bool suppressions_load(struct suppressions *suppressions, const char *path, GErr
     return true;
 }
 
+// GLib's matching aborts on text that is not UTF-8.
+static bool matches_glob(const char *pattern, const char *name)
+{
+    g_autofree char *valid_pattern = g_utf8_make_valid(pattern, -1);
+    g_autofree char *valid_name = g_utf8_make_valid(name, -1);
+    return g_pattern_match_simple(valid_pattern, valid_name);
+}
+
 // The pattern need not spell out leading folders or namespaces.
 static bool matches_tail(const char *pattern, const char *name, const char *separator)
 {
-    while (name && !g_pattern_match_simple(pattern, name)) {
+    while (name && !matches_glob(pattern, name)) {
         name = strstr(name, separator);
         name = name ? name + strlen(separator) : NULL;
     }
@@ -182,7 +190,7 @@ static bool matches_function(const char *pattern, const struct finding *finding)
     const char *function = finding->site.function;
     g_autofree char *bare = function ? symbols_bare_name(function) : NULL;
     return matches_tail(pattern, function, "::") || matches_tail(pattern, bare, "::") ||
-           (finding->library_call && g_pattern_match_simple(pattern, finding->library_call));
+           (finding->library_call && matches_glob(pattern, finding->library_call));
 }
 
 static bool matches_file(const char *pattern, const struct place *site)

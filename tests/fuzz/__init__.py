@@ -10,10 +10,11 @@ ROOT = Path(__file__).resolve().parents[2]
 LARGEST_TRACE = 64 << 10
 TEXT_SEEDS = {
     "options": ["1.5s", "200 ms", "2min", "3µs", "0", "2.5%", "17", "keep-pool,blocking-sync"],
-    "settings": ["cctrace.%e.%h.%p.cct", "/a/%q{SLURM_PROCID}%%", "4096", "1.5 GiB", "500M"],
+    "settings": ["cctrace.%e.%h.%p.cct", "/a/%q{SLURM_PROCID}%%", "4096", "1.5 GiB", "\r-9"],
     "suppressions": [
         "# why\n[a]\ncause = blocking-copy, blocking-sync\nfunction = save_*\n",
         '\ufeff[b]\r\nFile = "io/checkpoint.cu" ; note\r\nmodule=ap?\r\n',
+        "[c]\nmodule = *?\udcff\udcef",
     ],
 }
 TARGETS = ["names", "trace", *TEXT_SEEDS]
@@ -32,7 +33,7 @@ def build(folder: Path, *meson_options: str) -> None:
 
 def seeds(target: str) -> list[bytes]:
     if target in TEXT_SEEDS:
-        return [text.encode() for text in TEXT_SEEDS[target]]
+        return [os.fsencode(text) for text in TEXT_SEEDS[target]]
     recordings = sorted(ROOT.glob("tests/recordings/*/slow.cct.xz"))
     traces = [lzma.decompress(path.read_bytes()) for path in recordings]
     if target == "names":

@@ -13,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     struct report *report = report_new();
     struct finding *finding = report_add_finding(report);
-    finding->site = (struct place){"", "/src/io/checkpoint.cu", "io::save_all", "/bin/app"};
+    finding->site = (struct place){"", "/src/io/checkpoint.cu", "io::save_all", "/bin/app\xff"};
     g_array_append_val(finding->stack, finding->site);
     suppressions_match(finding, suppressions);
     g_ptr_array_unref(suppressions_unused(suppressions));

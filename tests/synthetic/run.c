@@ -38,6 +38,7 @@ struct host {
     uint32_t next;
     struct command *command; // NULL once the thread has ended
     const struct command *record;
+    int64_t free_at; // from the lock
     bool waiting;
 };
 
@@ -211,7 +212,18 @@ static void begin_next_call(struct machine *machine, uint8_t thread, int64_t fre
         host->command->start = free_since + host->command->gap;
 }
 
-// False if its stream is full.
+// While cudaFree waits, it holds its context's lock.
+static bool is_locked(const struct machine *machine, const struct command *command)
+{
+    for (const struct host *host = machine->hosts; host < machine->hosts + MOST_THREADS; host++)
+        if (host->waiting && command_role(host->command) == ROLE_FREE &&
+            stream_of(machine, host->command->stream)->context ==
+                stream_of(machine, command->stream)->context)
+            return true;
+    return false;
+}
+
+// False if the call must wait for the lock, or for room in its stream.
 static bool issue(struct machine *machine, struct host *host)
 {
     struct command *command = host->command;
@@ -220,7 +232,11 @@ static bool issue(struct machine *machine, struct host *host)
     bool is_work = command_is_recorded(command) ||
                    (!command->captured && (role == ROLE_EVENT_RECORD || role == ROLE_STREAM_WAIT ||
                                            role == ROLE_HOST_FUNCTION));
-    if (is_work && queue->count == STREAM_DEPTH)
+    if (is_locked(machine, command))
+        host->free_at = NEVER;
+    else if (host->free_at == NEVER)
+        host->free_at = machine->now + WAIT_TAIL + CALL_COST;
+    if (!has_come(machine, host->free_at) || (is_work && queue->count == STREAM_DEPTH))
         return false;
     command->sequence = ++machine->sequence;
     host->record = machine->events[command->event];
