@@ -4,6 +4,7 @@
 
 enum {
     MOST_CALLERS = 3,
+    LEAST_CALLER_SHARE = 6,
     MOST_CALLER_DEPTH = 8
 };
 
@@ -87,8 +88,9 @@ static void add_callers(struct report *report, const struct model *model,
         g_autoptr(GArray) callers = callers_at(model, sources, level);
         g_array_sort(callers, compare_callers);
         const struct caller *sorted = (const void *)callers->data;
-        for (guint i = 0;
-             i < MIN(callers->len, MOST_CALLERS) && sorted[i].time >= sorted[0].time / 20; i++) {
+        for (guint i = 0; i < MIN(callers->len, MOST_CALLERS) &&
+                          sorted[i].time >= sorted[0].time / LEAST_CALLER_SHARE;
+             i++) {
             struct related related = {"called from", describe_place(report, sorted[i].frame),
                                       sorted[i].count};
             if (!g_str_equal(related.place.description, finding->site.description))
@@ -133,7 +135,9 @@ struct finding *describe_proposal(struct report *report, const struct model *mod
         if (!g_str_equal(related.place.description, finding->site.description))
             g_array_append_val(finding->related, related);
     }
-    if (proposal->certainty != CERTAINTY_INFORMATION)
+
+    if (proposal->certainty != CERTAINTY_INFORMATION && origin->site &&
+        !frame_is_interpreter(origin->site))
         add_callers(report, model, proposal, finding);
     return finding;
 }

@@ -145,6 +145,17 @@ static int compare_gaps(const void *left, const void *right)
     return a->ns != b->ns ? COMPARE(b->ns, a->ns) : COMPARE(a->before, b->before);
 }
 
+// Without a line, the library call tells more than the place.
+static struct place gap_end(struct report *report, const struct model *model, uint32_t call)
+{
+    const struct origin *origin = model_origin(model, &model->calls[call]);
+    struct place place = describe_place(report, origin->site);
+    if (!place.file && origin->library_call)
+        place.description =
+            report_format(report, "%s in %s", origin->library_call, place.description);
+    return place;
+}
+
 static void list_gaps(struct report *report, const struct sweep *sweep)
 {
     const struct model *model = sweep->model;
@@ -153,10 +164,8 @@ static void list_gaps(struct report *report, const struct sweep *sweep)
         const struct gap *gap = item->data;
         if (gap->ns < model->elapsed / LEAST_SHARE)
             break;
-        struct host_gap listed = {
-            describe_place(report, model_origin(model, &model->calls[gap->after])->site),
-            describe_place(report, model_origin(model, &model->calls[gap->before])->site),
-            gap->count, gap->ns};
+        struct host_gap listed = {gap_end(report, model, gap->after),
+                                  gap_end(report, model, gap->before), gap->count, gap->ns};
         g_array_append_val(report->host_gaps, listed);
     }
 }

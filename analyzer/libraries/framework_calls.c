@@ -107,6 +107,7 @@ const struct library_call framework_calls[] = {
     {OWNER_CUPY, "__pyx_\\w+?4core_\\d*_?array(?:_default)?", "cupy.asarray", &transfer},
     {OWNER_CUPY, NULL, "cupy.ndarray.get or set", &cupy_copy, .role = ROLE_COPY},
     {OWNER_CUPY, NULL, "cupy.cuda.Device.synchronize", &waiting, .role = ROLE_DEVICE_SYNC},
+    {OWNER_CUPY, NDARRAY("[a-z_]+"), "cupy.ndarray.\\1"},
 
     {OWNER_JAX, ".*::BlockUntilReady", "jax.Array.block_until_ready", &waiting},
     {OWNER_JAX, ".*::(?:ToLiteral\\w*|AsNumPyArray|CopyRawToHost\\w*)", "jax.device_get", &value},

@@ -29,12 +29,14 @@ enum {
     COPY_LATENCY = 8000,
     SMALLEST_QUEUED_COPY = 64 << 10,
     CHEAP_CALL = 300,
-    GRAPH_LAUNCH_COST = 4000
+    GRAPH_LAUNCH_COST = 4000,
+    LONGEST_LAUNCH = 200000
 };
 // A wait's tail up to this long is the wait's own; more is other work, which stays.
 enum {
     WAIT_TAIL = 150000,
-    CHEAP_WAIT = 1000,
+    UNSEEN_WAIT = 1000000,
+
     POOL_CALL = 10000
 };
 
@@ -154,7 +156,10 @@ static void edit_wait(struct action *action, const struct call *call, const stru
 {
     if ((edits & EDIT_KEEP_POOL) && (step->flags & STEP_EMPTIES_POOL))
         action->tail = MIN(action->tail, POOL_CALL);
-    bool dropped = step->need != NEED_FIRST_USE &&
+    // A wait that went on long after all visible work was waiting for something unseen.
+    bool unseen = is_explicit_wait(call) && !role_is_query(call_role(call)) &&
+                  step->tail > UNSEEN_WAIT && !(step->flags & STEP_EMPTIES_POOL);
+    bool dropped = step->need != NEED_FIRST_USE && !unseen &&
                    ((edits & EDIT_DEFER) || ((edits & EDIT_UNBLOCK) && !step->need));
     if (!dropped)
         return;
@@ -166,8 +171,8 @@ static void edit_wait(struct action *action, const struct call *call, const stru
     if (!action->leaves_barrier)
         action->wait = WAIT_NONE;
     action->cost = 0;
-    if (action->tail < WAIT_TAIL || role_is_query(call_role(call)))
-        action->tail = call->awaited == NONE ? MIN(action->tail, CHEAP_WAIT) : 0;
+    if (call->awaited != NONE && (action->tail < WAIT_TAIL || role_is_query(call_role(call))))
+        action->tail = 0;
 }
 
 static void edit_place(struct action *action, const struct program *program, uint32_t index,
@@ -225,8 +230,11 @@ static void apply_edits(struct action *action, const struct program *program, ui
         take_time(action, step->extra);
     if ((edits & EDIT_GRAPH) && action->is_work && action->wait == WAIT_NONE && role != ROLE_COPY) {
         bool chained = step->flags & STEP_CHAINED;
-        action->cost = chained ? 0 : MAX(action->cost, GRAPH_LAUNCH_COST);
-        action->tail = 0;
+        // A launch that took very long was loading its kernel, which a graph needs too.
+        if (chained && !(call->marks & MARK_LOADS_KERNEL))
+            take_time(action, LONGEST_LAUNCH);
+        else
+            action->cost = MAX(action->cost, GRAPH_LAUNCH_COST);
         if (chained)
             action->dependency_gap = MIN(action->dependency_gap, scenarios[scenario].node_gap);
     }

@@ -217,8 +217,17 @@ static void submit_wait(struct simulator *simulator, uint32_t index, int64_t now
         thread->barrier = thread->step;
         return;
     }
-    for (uint32_t i = 0; i < order->dependency_count; i++)
-        thread->unmet += gpu_await(&simulator->gpu, order->dependencies[i].work, false, index);
+    // Among racing threads, a release that took in work which it did not wait for in the trace
+    // would turn each small drift into a long delay.
+    const struct program *program = simulator->program;
+    bool racing = call_role(call) == ROLE_FREE && program->active_threads > 1;
+    if (racing && program_step(program, call->awaited))
+        order_after(order, call->awaited - program->first_call, REASON_OWN_STREAM);
+    for (uint32_t i = 0; i < order->dependency_count; i++) {
+        uint32_t work = order->dependencies[i].work;
+        if (!racing || program->calls[work].gpu_end <= call->end)
+            thread->unmet += gpu_await(&simulator->gpu, work, false, index);
+    }
 }
 
 static void issue(struct simulator *simulator, uint32_t step, int64_t now)

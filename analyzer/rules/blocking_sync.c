@@ -27,11 +27,13 @@ static void clear_the_usual_suspects(const struct inquiry *inquiry, struct propo
         proposal_say(
             proposal,
             "Neither the copy engines nor pageable memory were a limit: more engines or pinned memory would not help.");
+    else if (engines_matter)
+        proposal_say(proposal, "The copy engines were a limit too: copies waited %s for one.",
+                     DURATION(queued));
     else
-        proposal_say(
-            proposal,
-            "Copies were a limit too: they waited %s for an engine, and those of pageable memory took %s.",
-            DURATION(queued), DURATION(pageable));
+        proposal_say(proposal,
+                     "The copy engines were no limit, but pageable memory was: its copies took %s.",
+                     DURATION(pageable));
 }
 
 static void propose_returned_value(struct inquiry *inquiry, struct proposal *proposal)
@@ -92,6 +94,7 @@ void rule_blocking_sync(struct inquiry *inquiry, uint32_t site)
         return;
     struct proposal *proposal = propose(inquiry, CAUSE_BLOCKING_SYNC, site, &tally);
     const struct origin *origin = model_origin(inquiry->model, proposal_call(inquiry, proposal));
+    proposal->needs_repeating = origin->traits & LIBRARY_TRANSFERS;
     if (origin->traits & LIBRARY_RETURNS_VALUE)
         propose_returned_value(inquiry, proposal);
     else

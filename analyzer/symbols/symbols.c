@@ -228,6 +228,11 @@ const GPtrArray *symbols_warnings(struct symbols *symbols)
     return symbols->warnings;
 }
 
+bool frame_is_interpreter(const struct frame *frame)
+{
+    return g_strcmp0(frame->function, "_PyEval_EvalFrameDefault") == 0;
+}
+
 char *frame_describe(const struct frame *frame)
 {
     if (frame->file) {
@@ -239,7 +244,7 @@ char *frame_describe(const struct frame *frame)
     if (!frame->module)
         return g_strdup_printf("0x%" PRIx64, frame->module_offset);
     g_autofree char *module = g_path_get_basename(frame->module);
-    if (g_strcmp0(frame->function, "_PyEval_EvalFrameDefault") == 0)
+    if (frame_is_interpreter(frame))
         return g_strdup_printf("Python code (%s)", module);
     if (frame->function)
         return g_strdup_printf("%s+0x%" PRIx64 " (%s)", frame->function, frame->function_offset,

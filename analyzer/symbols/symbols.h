@@ -50,6 +50,8 @@ bool symbols_seal(const char *path, const struct symbols_options *options, GErro
 
 // "file.cu:20 in main", "function+0x1c (module)" or "module+0x4f2c". The caller frees it.
 char *frame_describe(const struct frame *frame);
+// Python's evaluation loop, whose callers say nothing about the script.
+bool frame_is_interpreter(const struct frame *frame);
 // A kernel's name as a person would say it, at most about 60 characters. The caller frees it.
 char *symbols_kernel_name(const char *mangled);
 // A frame's function without any template arguments. The caller frees it.
