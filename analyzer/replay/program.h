@@ -65,7 +65,8 @@ struct step {
 struct wake {
     uint32_t step, after;
     int64_t delay;
-    bool locked;     // behind the driver's lock, so only while `after` still waits for the GPU
+    const struct call *holder; // if not NULL, it holds only while that call still waits for the GPU
+
     bool incidental; // it says nothing of what `after` was for
 };
 

@@ -62,7 +62,9 @@ static bool meet_wakes(struct simulator *simulator, uint32_t index)
         const struct wake *wake = &g_array_index(wakes, struct wake, thread->wake);
         if (wake->step != thread->step)
             break;
-        if (wake->locked && edited_action(simulator, wake->after).wait == WAIT_NONE)
+        if (wake->holder &&
+            edited_action(simulator, (uint32_t)(wake->holder - simulator->program->calls)).wait ==
+                WAIT_NONE)
             continue;
         if (simulator->wake_ends[wake->after] < 0) {
             void *key = GUINT_TO_POINTER(wake->after);

@@ -175,7 +175,8 @@ static void link_lock(struct linker *linker, uint32_t index)
     if (release.key - own_since < LEAST_PAUSE / 4 ||
         program->calls[release.index].context != call->context)
         return;
-    add_wake(program, (struct wake){index, release.index, .locked = true, .incidental = true});
+    add_wake(program, (struct wake){index, release.index, .holder = &program->calls[release.index],
+                                    .incidental = true});
     step->flags |= hidden_wait ? STEP_ONLY_HELD : 0;
     step->stall = 0;
     step->tail = MIN(step->tail, (float)(call->end - release.key));
@@ -208,6 +209,12 @@ static void link_steps(struct linker *linker)
             step->gap = (float)(gap - asleep);
         }
         link_lock(linker, i);
+        // A release that had to queue for the lock also waits for what was issued meanwhile.
+        if (call_role(call) == ROLE_FREE && program_step(program, call->awaited) &&
+            model->calls[call->awaited].thread != call->thread &&
+            model->calls[call->awaited].end < call->end)
+            add_wake(program, (struct wake){i, call->awaited - program->first_call, .holder = call,
+                                            .incidental = true});
         // An event can be waited for only once another thread has recorded it.
         if (program_step(program, call->event) && call_role(call) != ROLE_CAPTURE_BEGIN &&
             model->calls[call->event].thread != call->thread)
