@@ -2,36 +2,12 @@
 
 #include <glib.h>
 #include <stdlib.h>
+#include <string.h>
 
-static bool precedes(const struct keyed *a, const struct keyed *b)
+void heap_grow(struct heap *heap)
 {
-    return a->key < b->key || (a->key == b->key && a->index < b->index);
-}
-
-void heap_push(struct heap *heap, struct keyed item)
-{
-    if (heap->count == heap->capacity) {
-        heap->capacity = MAX(16, 2 * heap->capacity);
-        heap->items = g_renew(struct keyed, heap->items, heap->capacity);
-    }
-    size_t at = heap->count++;
-    for (; at && precedes(&item, &heap->items[(at - 1) / 2]); at = (at - 1) / 2)
-        heap->items[at] = heap->items[(at - 1) / 2];
-    heap->items[at] = item;
-}
-
-struct keyed heap_pop(struct heap *heap)
-{
-    struct keyed least = heap->items[0], last = heap->items[--heap->count];
-    size_t at = 0;
-    for (size_t child = 1; child < heap->count; at = child, child = 2 * at + 1) {
-        child += child + 1 < heap->count && precedes(&heap->items[child + 1], &heap->items[child]);
-        if (!precedes(&heap->items[child], &last))
-            break;
-        heap->items[at] = heap->items[child];
-    }
-    heap->items[at] = last;
-    return least;
+    heap->capacity = MAX(16, 2 * heap->capacity);
+    heap->items = g_renew(struct keyed, heap->items, heap->capacity);
 }
 
 void heap_clear(struct heap *heap)
@@ -40,19 +16,30 @@ void heap_clear(struct heap *heap)
     *heap = (struct heap){0};
 }
 
-static int compare_keyed(const void *a, const void *b)
+// Merges two sorted halves. Only the items where they overlap move.
+static void merge(struct keyed *items, size_t half, size_t count, struct keyed *spare)
 {
-    return precedes(b, a) - precedes(a, b);
+    size_t first = half;
+    while (first && heap_precedes(&items[half], &items[first - 1]))
+        first--;
+    size_t held = half - first, right = half;
+    memcpy(spare, items + first, held * sizeof *items);
+    for (size_t left = 0; left < held;)
+        items[first++] = right < count && heap_precedes(&items[right], &spare[left])
+                             ? items[right++]
+                             : spare[left++];
 }
 
+// Traces are nearly in order already, which makes this nearly linear, unlike qsort.
 void keyed_sort(struct keyed *items, size_t count)
 {
-    // Traces are mostly in order already.
-    size_t sorted = 1;
-    while (sorted < count && !precedes(&items[sorted], &items[sorted - 1]))
-        sorted++;
-    if (sorted < count)
-        qsort(items, count, sizeof *items, compare_keyed);
+    if (count < 2)
+        return;
+    g_autofree struct keyed *spare = g_new(struct keyed, count);
+    for (size_t width = 1; width < count; width *= 2)
+        for (size_t first = 0; first + width < count; first += 2 * width)
+            if (heap_precedes(&items[first + width], &items[first + width - 1]))
+                merge(items + first, width, MIN(2 * width, count - first), spare);
 }
 
 static int compare_values(const void *a, const void *b)

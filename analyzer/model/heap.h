@@ -18,11 +18,39 @@ struct heap {
     size_t count, capacity;
 };
 
-void heap_push(struct heap *heap, struct keyed item);
-struct keyed heap_pop(struct heap *heap);
+void heap_grow(struct heap *heap);
 void heap_clear(struct heap *heap);
 void keyed_sort(struct keyed *items, size_t count);
 // Reorders `values`. 0 if there are none.
 int64_t median(int64_t *values, size_t count);
+
+static inline bool heap_precedes(const struct keyed *a, const struct keyed *b)
+{
+    return a->key < b->key || (a->key == b->key && a->index < b->index);
+}
+
+static inline void heap_push(struct heap *heap, struct keyed item)
+{
+    if (heap->count == heap->capacity)
+        heap_grow(heap);
+    size_t at = heap->count++;
+    for (; at && heap_precedes(&item, &heap->items[(at - 1) / 2]); at = (at - 1) / 2)
+        heap->items[at] = heap->items[(at - 1) / 2];
+    heap->items[at] = item;
+}
+
+static inline struct keyed heap_pop(struct heap *heap)
+{
+    struct keyed least = heap->items[0], last = heap->items[--heap->count];
+    size_t at = 0;
+    for (size_t child = 1; child < heap->count; at = child, child = 2 * at + 1) {
+        child += child + 1 < heap->count && heap_precedes(&heap->items[child + 1], &heap->items[child]);
+        if (!heap_precedes(&heap->items[child], &last))
+            break;
+        heap->items[at] = heap->items[child];
+    }
+    heap->items[at] = last;
+    return least;
+}
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

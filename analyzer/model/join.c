@@ -43,19 +43,23 @@ static uint32_t find_call(struct correlations *index, uint32_t correlation)
     return index->sorted[low - 1].index;
 }
 
-// Moves items[order[i].index] to items[i], without a second copy of the array.
-static void permute(void *items, size_t size, struct keyed *order, uint32_t count)
+// Moves items[order[i].index] to items[i], without a second copy of the array. Swapping from front
+// to back stays in the cache, where following the permutation's cycles would not.
+static void permute(void *items, size_t size, const struct keyed *order, uint32_t count)
 {
     char *bytes = items, held[sizeof(struct call)];
-    for (uint32_t first = 0; first < count; first++) {
-        if (order[first].index == first)
+    g_autofree uint32_t *places = g_new(uint32_t, count), *occupants = g_new(uint32_t, count);
+    for (uint32_t i = 0; i < count; i++)
+        places[i] = occupants[i] = i;
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t from = places[order[i].index];
+        if (from == i)
             continue;
-        memcpy(held, bytes + first * size, size);
-        for (uint32_t at = first, from = NONE; from != first; at = from) {
-            from = order[at].index;
-            memcpy(bytes + at * size, from == first ? held : bytes + from * size, size);
-            order[at].index = at;
-        }
+        memcpy(held, bytes + i * size, size);
+        memcpy(bytes + i * size, bytes + from * size, size);
+        memcpy(bytes + from * size, held, size);
+        occupants[from] = occupants[i];
+        places[occupants[i]] = from;
     }
 }
 
@@ -113,8 +117,6 @@ static uint32_t *order_calls(struct model *model)
             order[end].key = model->calls[order[end].index].thread;
         keyed_sort(order + first, end - first);
     }
-    for (uint32_t i = 0; i < count; i++)
-        order[i].tag = order[i].index;
     permute(model->calls, sizeof *model->calls, order, count);
 
     g_autofree uint32_t *latest = g_new0(uint32_t, model->thread_count); // plus one
@@ -131,7 +133,7 @@ static uint32_t *order_calls(struct model *model)
             model->calls[model->call_count++] = *call;
             *previous = model->call_count;
         }
-        moved[order[i].tag] = *previous - 1;
+        moved[order[i].index] = *previous - 1;
     }
     return moved;
 }

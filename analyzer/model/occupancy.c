@@ -6,8 +6,7 @@
 enum {
     WARP = 32,
     REGISTER_UNIT = 256,
-    SCHEDULERS = 4,
-    SHARED_UNIT = 128
+    SCHEDULERS = 4
 };
 // Smaller copies are over before they could queue, and often travel with the commands.
 enum {
@@ -42,12 +41,13 @@ struct occupancy occupancy_of(const struct model *model, const struct operation 
         return result;
     uint64_t per_warp = round_up((uint64_t)MAX(shape->registers, 1) * WARP, REGISTER_UNIT);
     uint64_t shared = (uint64_t)shape->shared_bytes + device->reserved_shared_bytes;
+    uint64_t shared_unit = device->major < 8 ? 256 : 128;
     const uint64_t blocks[LIMIT_COUNT] = {
         [LIMIT_THREADS] = device->warps / warps,
         [LIMIT_BLOCKS] = device->blocks,
         [LIMIT_REGISTERS] = device->registers / SCHEDULERS / per_warp * SCHEDULERS / warps,
         [LIMIT_SHARED_MEMORY] =
-            shared ? device->shared_bytes / round_up(shared, SHARED_UNIT) : UINT32_MAX,
+            shared ? device->shared_bytes / round_up(shared, shared_unit) : UINT32_MAX,
     };
     for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
         if (blocks[limit] < blocks[result.limit])

@@ -257,9 +257,7 @@ struct action action_of(const struct program *program, uint32_t index, enum scen
         .wait = step->flags & STEP_ONLY_HELD ? WAIT_NONE : call->wait,
         .lane = step->lane,
         .stream = call->stream,
-        .queue = call->marks & MARK_IN_QUEUE_ORDER
-                     ? program->model->operations[call->first_operation].channel
-                     : NONE,
+        .queue = call->marks & MARK_IN_QUEUE_ORDER ? step->channel : NONE,
         .beside = NONE,
         .is_work = call->marks & MARK_WORK,
         .loads_kernel = call->marks & MARK_FIRST_LAUNCH,

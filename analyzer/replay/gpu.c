@@ -181,7 +181,7 @@ void gpu_submit(struct gpu *gpu, uint32_t step, const struct action *action, int
                       .work = action->work,
                       .share = action->share,
                       .dependency_gap = action->dependency_gap,
-                      .use = action->load > 0 ? engine_use_of(model, call, action->load)
+                      .use = action->load > 0 ? engine_use_of(model, call->context, gpu->program->steps[step].on_link, action->load)
                                               : (struct engine_use){0}};
     for (uint32_t i = 0; i < gpu->order.dependency_count; i++)
         add_edge(gpu, &live_node(gpu, gpu->order.dependencies[i].work)->on_end, index);

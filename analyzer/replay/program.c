@@ -222,6 +222,10 @@ static void find_claims(struct program *program, const struct call *call, struct
     const struct model *model = program->model;
     double span = (double)(call->gpu_end - call->gpu_start);
     bool is_graph = call_role(call) == ROLE_GRAPH_LAUNCH;
+    enum trace_direction direction = model_direction(model, call);
+    step->on_link = direction == TRACE_HOST_TO_DEVICE || direction == TRACE_DEVICE_TO_HOST;
+    if (call->operation_count)
+        step->channel = (uint8_t)MIN(model->operations[call->first_operation].channel, UINT8_MAX);
     for (uint32_t i = 0; i < call->operation_count; i++) {
         const struct operation *operation = &model->operations[call->first_operation + i];
         double duration = (double)(operation->end - operation->start);
@@ -267,29 +271,34 @@ static void find_work(struct program *program)
             starts[count++] = (struct keyed){call->gpu_start, i};
     }
     keyed_sort(starts, count);
-    g_autofree double *began = g_new(double, count);
-    for (int level = 0; level < CONTENTION_COUNT; level++) {
-        struct engines engines;
-        struct heap running = {0};
-        engines_init(&engines, model);
-        for (uint32_t next = 0; next < count || running.count;) {
-            bool ends =
-                running.count && (next == count || running.items[0].key <= starts[next].key);
-            struct keyed event = ends ? heap_pop(&running) : starts[next];
-            const struct call *call = &program->calls[event.index];
-            struct step *step = &program->steps[event.index];
-            struct engine_use use = engine_use_of(model, call, step->load[level]);
-            if (ends) {
+    g_autofree double *began = g_new(double, (size_t)count * CONTENTION_COUNT);
+    struct engines engines[CONTENTION_COUNT];
+    struct heap running = {0};
+    for (int level = 0; level < CONTENTION_COUNT; level++)
+        engines_init(&engines[level], model);
+    for (uint32_t next = 0; next < count || running.count;) {
+        bool ends = running.count && (next == count || running.items[0].key <= starts[next].key);
+        struct keyed event = ends ? heap_pop(&running) : starts[next];
+        const struct call *call = &program->calls[event.index];
+        struct step *step = &program->steps[event.index];
+        double *progress = &began[(size_t)(ends ? event.tag : next) * CONTENTION_COUNT];
+        for (int level = 0; level < CONTENTION_COUNT; level++) {
+            struct engine_use use =
+                engine_use_of(model, call->context, step->on_link, step->load[level]);
+            if (ends)
                 step->work[level] =
-                    (float)(engines_remove(&engines, use, event.key) - began[event.tag]);
-            } else {
-                began[next] = engines_add(&engines, use, event.key);
-                heap_push(&running, (struct keyed){call->gpu_end, event.index, next++});
-            }
+                    (float)(engines_remove(&engines[level], use, event.key) - progress[level]);
+            else
+                progress[level] = engines_add(&engines[level], use, event.key);
         }
-        heap_clear(&running);
-        engines_clear(&engines);
+        if (!ends)
+            heap_push(&running, (struct keyed){call->gpu_end, event.index, next++});
+        if (next + FETCH_DISTANCE < count)
+            program_prefetch(program, starts[next + FETCH_DISTANCE].index);
     }
+    heap_clear(&running);
+    for (int level = 0; level < CONTENTION_COUNT; level++)
+        engines_clear(&engines[level]);
 }
 
 static void find_pinned_rates(struct program *program)

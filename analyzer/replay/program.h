@@ -58,8 +58,12 @@ struct step {
     float latency;        // from issue to start, if nothing else holds it
     float dependency_gap; // from the end of earlier work to its start
     uint16_t flags;
-    uint8_t lane, need;
+    uint8_t lane : 2, need : 4;
+    // Copied from its first operation, so that a replay reads no operations.
+    bool on_link : 1;
+    uint8_t channel;
 };
+G_STATIC_ASSERT(LANE_NONE < 1 << 2 && NEED_LIMIT <= 1 << 4);
 
 // `step` begins no sooner than `delay` after `after` ends.
 struct wake {
@@ -103,6 +107,22 @@ static inline struct step *program_step(const struct program *program, uint32_t 
 {
     uint32_t index = call - program->first_call;
     return call != NONE && index < program->step_count ? &program->steps[index] : NULL;
+}
+
+enum {
+    FETCH_DISTANCE = 12
+};
+
+// Asks memory for a step and its call, for a loop that jumps about in a long trace. Any index will do.
+__attribute__((always_inline)) static inline void program_prefetch(const struct program *program, uint32_t step)
+{
+    if (step >= program->step_count)
+        return;
+    __builtin_prefetch(&program->calls[step].start);
+    __builtin_prefetch(&program->calls[step].operation_count);
+    __builtin_prefetch(&program->calls[step].wait);
+    __builtin_prefetch(&program->steps[step].gap);
+    __builtin_prefetch(&program->steps[step].flags);
 }
 
 static inline bool is_explicit_wait(const struct call *call)

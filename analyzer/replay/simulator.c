@@ -129,6 +129,7 @@ static void begin_step(struct simulator *simulator, uint32_t index, uint32_t ste
     }
 
     struct host_thread *thread = &simulator->threads[index];
+    program_prefetch(program, program->steps[step].next);
     thread->step = step;
     thread->action = edited_action(simulator, step);
     thread->begin = now + (int64_t)program->steps[step].gap;
