@@ -260,12 +260,13 @@ struct analysis *analysis_run(const char *path, const struct analysis_options *o
     *analysis =
         (struct analysis){options, model, .listed = g_ptr_array_new(), .report = report_new()};
     progress(analysis, 0);
-    overview_times(analysis->report, model);
     analysis->program = program_new(model);
     analysis->replay = replay_new(analysis->program);
+    // Meanwhile the unedited replays of a long trace run on other cores.
+    overview_times(analysis->report, model);
+    analysis->proposals = rules_propose(analysis->program);
     check_replay(analysis);
     progress(analysis, 0.3);
-    analysis->proposals = rules_propose(analysis->program);
     if (!model->explicit_scope)
         demote_start_up(model, analysis->proposals);
     combine_proposals(model, analysis->proposals);

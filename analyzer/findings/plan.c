@@ -2,12 +2,11 @@
 
 #include "analyzer/model/heap.h"
 
-// Simulated steps, some seconds' worth. Beyond it the search is cut short, never the figures.
-enum {
-    EFFORT_FOR_SCREENING = 36000000,
-    EFFORT_FOR_ORDERING = 48000000,
-    EFFORT_FOR_RANGES = 60000000
-};
+// How far into the search each stage may go: so many simulated steps, and so many whole replays
+// more. Beyond that the search is cut short, never the figures.
+static const struct allowance {
+    uint64_t steps, replays;
+} for_screening = {1500000, 3}, for_ordering = {2000000, 4}, for_ranges = {2500000, 4};
 // Faults mask each other when together they are worth this many times their separate gains.
 enum {
     MASKING_FACTOR = 4
@@ -19,9 +18,11 @@ enum {
 
 struct candidate {
     const struct proposal *proposal;
-    int64_t alone; // on top of the edits that the plan started from
-    int64_t gain;  // on top of the plan so far
-    bool chosen;   // for the edits being tried
+    int64_t alone;   // on top of the edits that the plan started from
+    int64_t gain;    // on top of the plan so far
+    int64_t promise; // decides which are priced if there is no time for all
+    uint64_t effort; // of its replay
+    bool chosen;     // for the edits being tried
 };
 
 struct search {
@@ -62,9 +63,10 @@ void plan_clear(struct plan *plan)
     *plan = (struct plan){0};
 }
 
-static bool within(const struct search *search, uint64_t effort)
+static bool affords(const struct search *search, struct allowance allowance, uint64_t more)
 {
-    return replay_effort(search->plan->replay) < effort;
+    struct replay *replay = search->plan->replay;
+    return replay_effort(replay) + more < allowance.steps + allowance.replays * replay_size(replay);
 }
 
 static struct candidate *candidate_at(const struct search *search, guint index)
@@ -111,6 +113,8 @@ static int64_t gain_without(const struct search *search, struct candidate *candi
 static struct saving price(struct replay *replay, const GArray *before, const GArray *after)
 {
     struct saving saving = {0, INT64_MAX, 0};
+    replay_start_saving(replay, after, SCENARIO_BEST);
+    replay_start_saving(replay, after, SCENARIO_WORST);
     for (enum scenario scenario = SCENARIO_LIKELY; scenario <= SCENARIO_WORST; scenario++) {
         int64_t gain =
             replay_saving(replay, after, scenario) - replay_saving(replay, before, scenario);
@@ -140,20 +144,23 @@ static void screen(struct search *search)
     guint priced = 0, kept = 0;
     bool hopeless = all < plan->threshold / 2;
     for (; priced < search->candidates->len &&
-           (hopeless || !priced || within(search, EFFORT_FOR_SCREENING));
+           (hopeless || !priced || affords(search, for_screening, 0));
          priced++) {
         struct candidate *candidate = candidate_at(search, priced);
+        uint64_t effort = replay_effort(plan->replay);
         candidate->alone = candidate->gain = hopeless ? 0 : gain_of_one(search, candidate);
+        candidate->effort = replay_effort(plan->replay) - effort;
         separate += MAX(candidate->alone, 0);
     }
     bool masking =
         all - separate >= plan->threshold / 2 ||
-        search->candidates->len * (uint64_t)replay_size(plan->replay) < EFFORT_FOR_SCREENING / 10;
+        affords(search, for_screening, search->candidates->len * replay_size(plan->replay));
     g_autofree bool *worthy = g_new0(bool, search->candidates->len);
     for (guint i = 0; i < priced; i++)
-        worthy[i] = candidate_at(search, i)->alone >= plan->threshold ||
-                    (!hopeless && masking && within(search, EFFORT_FOR_ORDERING) &&
-                     all - gain_without(search, candidate_at(search, i)) >= plan->threshold);
+        worthy[i] =
+            candidate_at(search, i)->alone >= plan->threshold ||
+            (!hopeless && masking && affords(search, for_screening, replay_size(plan->replay)) &&
+             all - gain_without(search, candidate_at(search, i)) >= plan->threshold);
     plan->unpriced += search->candidates->len - priced;
     for (guint i = 0; i < search->candidates->len; i++) {
         if (worthy[i])
@@ -171,7 +178,7 @@ static bool choose_masking_group(struct search *search, int64_t best_single)
     int64_t gain = gain_of_chosen(search), separate = 0;
     if (gain < search->plan->threshold || gain < MASKING_FACTOR * best_single / 2)
         return false;
-    for (guint i = search->candidates->len; i-- > 0 && within(search, EFFORT_FOR_ORDERING);) {
+    for (guint i = search->candidates->len; i-- > 0 && affords(search, for_ordering, 0);) {
         int64_t without = gain_without(search, candidate_at(search, i));
         if (without > gain / 2 && without >= search->plan->threshold) {
             candidate_at(search, i)->chosen = false;
@@ -204,7 +211,7 @@ static bool choose_step(struct search *search, bool gains_are_fresh)
 static struct saving price_alone(const struct search *search, const struct candidate *candidate)
 {
     struct plan *plan = search->plan;
-    if (!within(search, EFFORT_FOR_RANGES) && plan->steps->len) {
+    if (!affords(search, for_ranges, candidate->effort) && plan->steps->len) {
         // With no time left for its own range, it borrows the proportions of the plan's.
         struct saving whole = g_array_index(plan->steps, struct saving, plan->steps->len - 1);
         double share = (double)candidate->alone / (double)MAX(whole.likely, 1);
@@ -246,10 +253,31 @@ static void take_step(struct search *search, bool masked)
     search->base = replay_saving(plan->replay, plan->edits, SCENARIO_LIKELY);
 }
 
-static int compare_weights(const void *left, const void *right)
+static int compare_promises(const void *left, const void *right)
 {
     const struct candidate *a = left, *b = right;
-    return COMPARE(b->proposal->weight, a->proposal->weight);
+    return COMPARE(b->promise, a->promise);
+}
+
+// One fix for many sites promises what the faults at all of them weigh.
+static void sort_by_promise(GArray *candidates)
+{
+    struct candidate *all = (void *)candidates->data;
+    g_autoptr(GHashTable) by_site = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < candidates->len; i++)
+        if (!all[i].proposal->stands_alone)
+            g_hash_table_insert(by_site, GUINT_TO_POINTER(all[i].proposal->site),
+                                (void *)all[i].proposal);
+    for (guint i = 0; i < candidates->len; i++) {
+        const struct proposal *proposal = all[i].proposal;
+        all[i].promise = proposal->weight;
+        for (guint j = 0; proposal->stands_alone && j < proposal->edits->len; j++) {
+            uint32_t site = g_array_index(proposal->edits, struct site_edit, j).site;
+            const struct proposal *there = g_hash_table_lookup(by_site, GUINT_TO_POINTER(site));
+            all[i].promise += there ? there->weight : 0;
+        }
+    }
+    g_array_sort(candidates, compare_promises);
 }
 
 static int compare_gains(const void *left, const void *right)
@@ -266,14 +294,16 @@ void plan_extend(struct plan *plan, const GPtrArray *proposals)
         return;
     struct search search = {plan, candidates,
                             replay_saving(plan->replay, plan->edits, SCENARIO_LIKELY)};
-    g_array_sort(candidates, compare_weights);
+    sort_by_promise(candidates);
     screen(&search);
     g_array_sort(candidates, compare_gains);
+    // No replay from here on takes more than those of all candidates did.
+    uint64_t effort = 0;
+    for (guint i = 0; i < candidates->len; i++)
+        effort = MIN(effort + candidate_at(&search, i)->effort, replay_size(plan->replay));
     for (bool fresh = true; candidates->len; fresh = false) {
         guint count = 0;
-        bool ordered =
-            within(&search, EFFORT_FOR_ORDERING - MIN(EFFORT_FOR_ORDERING,
-                                                      candidates->len * replay_size(plan->replay)));
+        bool ordered = affords(&search, for_ordering, candidates->len * effort);
         if (!ordered)
             choose_all(&search, true);
         else if (!choose_step(&search, fresh))

@@ -239,7 +239,7 @@ void overview_times(struct report *report, const struct model *model)
 {
     g_autofree uint32_t *previous = g_new(uint32_t, model->call_count);
     g_autofree uint32_t *latest = g_new0(uint32_t, model->thread_count); // plus one
-    g_autoptr(GHashTable) gaps = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_autoptr(GHashTable) gaps = g_hash_table_new_full(pair_hash, NULL, NULL, g_free);
     for (uint32_t i = 0; i < model->call_count; i++) {
         previous[i] = latest[model->calls[i].thread] - 1;
         latest[model->calls[i].thread] = i + 1;

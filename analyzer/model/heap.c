@@ -54,3 +54,8 @@ int64_t median(int64_t *values, size_t count)
     qsort(values, count, sizeof *values, compare_values);
     return values[count / 2];
 }
+
+unsigned pair_hash(const void *pair)
+{
+    return (unsigned)((uintptr_t)pair * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+}

@@ -44,7 +44,8 @@ static inline struct keyed heap_pop(struct heap *heap)
     struct keyed least = heap->items[0], last = heap->items[--heap->count];
     size_t at = 0;
     for (size_t child = 1; child < heap->count; at = child, child = 2 * at + 1) {
-        child += child + 1 < heap->count && heap_precedes(&heap->items[child + 1], &heap->items[child]);
+        child +=
+            child + 1 < heap->count && heap_precedes(&heap->items[child + 1], &heap->items[child]);
         if (!heap_precedes(&heap->items[child], &last))
             break;
         heap->items[at] = heap->items[child];
@@ -52,5 +53,8 @@ static inline struct keyed heap_pop(struct heap *heap)
     heap->items[at] = last;
     return least;
 }
+
+// For a GHashTable whose key is two indices in one pointer. GLib's own hash drops the upper one.
+unsigned pair_hash(const void *pair);
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

@@ -1,7 +1,9 @@
 // Reads a trace's records into the model's arrays.
 #include <string.h>
+#include <sys/resource.h>
 
 #include "analyzer/model/building.h"
+#include "analyzer/model/units.h"
 #include "analyzer/symbols/error.h"
 #include "trace/reader.h"
 
@@ -10,6 +12,11 @@ enum {
     MOST_RECORDS = 400000000,
     MOST_OBJECTS = 1000000,
     MOST_DEVICES = 4096
+};
+// The address space that an analysis takes, at most: arrays grow by doubling.
+enum {
+    SPACE_TO_START = 32 << 20,
+    SPACE_PER_RECORD_BYTE = 10
 };
 // Calls without CUPTI's id for a default stream stand for it with these.
 #define LEGACY_ID UINT32_MAX
@@ -20,6 +27,7 @@ struct reading {
     struct trace_reader reader;
     GArray *calls, *arguments, *operations, *sleeps;
     GHashTable *fact_sequences;
+    uint64_t record_bytes, address_space;
     uint64_t last_key;
     uint32_t last_stream;
 };
@@ -48,11 +56,12 @@ static struct raw_stream *find_stream(struct reading *reading, uint32_t context,
     struct building *building = reading->building;
     uint64_t key = (uint64_t)context << 32 | id;
     if (key != reading->last_key || !building->streams->len) {
-        uint32_t found = GPOINTER_TO_UINT(g_hash_table_lookup(building->stream_keys, &key));
+        uint32_t found =
+            GPOINTER_TO_UINT(g_hash_table_lookup(building->stream_keys, GSIZE_TO_POINTER(key)));
         if (!found) {
             g_array_append_val(building->streams, ((struct raw_stream){id, context}));
             found = building->streams->len;
-            g_hash_table_insert(building->stream_keys, g_memdup2(&key, sizeof key),
+            g_hash_table_insert(building->stream_keys, GSIZE_TO_POINTER(key),
                                 GUINT_TO_POINTER(found));
         }
         reading->last_key = key;
@@ -281,6 +290,12 @@ static bool within_limits(const struct reading *reading, GError **error)
         if (limits[i].count > limits[i].most)
             return error_set(error, "%s: the trace has more than the limit of %zu %s",
                              building->model->path, limits[i].most, limits[i].what);
+    if (SPACE_TO_START + SPACE_PER_RECORD_BYTE * reading->record_bytes > reading->address_space)
+        return error_set(error,
+                         "%s: the trace may take up to %s of memory, and ulimit -v allows %s",
+                         building->model->path,
+                         BYTES(SPACE_TO_START + SPACE_PER_RECORD_BYTE * reading->reader.file_size),
+                         BYTES(reading->address_space));
     return true;
 }
 
@@ -290,6 +305,7 @@ static bool read_records(struct reading *reading, GError **error)
     const struct model_options *options = reading->building->options;
     uint64_t chunk = 0;
     for (const struct trace_record *record; (record = trace_reader_next(reader));) {
+        reading->record_bytes += record->size;
         if (readers[record->kind])
             readers[record->kind](reading, record);
         if (!readers[record->kind] || record->kind == TRACE_FACT)
@@ -308,7 +324,9 @@ static bool read_records(struct reading *reading, GError **error)
 bool build_read(struct building *building, GError **error)
 {
     struct model *model = building->model;
-    struct reading reading = {building};
+    struct rlimit space = {RLIM_INFINITY};
+    getrlimit(RLIMIT_AS, &space);
+    struct reading reading = {building, .address_space = space.rlim_cur};
     if (!trace_reader_open(&reading.reader, model->path))
         return error_set(error, "%s: %s", model->path, reading.reader.error);
     model->header = reading.reader.header;

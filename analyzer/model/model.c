@@ -1,9 +1,20 @@
 #include "analyzer/model/model.h"
 
 #include "analyzer/model/building.h"
+#include "analyzer/model/heap.h"
 
 // Without GPU records, a call that may wait is taken to have done so if it lasted this long.
 #define LEAST_UNSEEN_WAIT (100 * US)
+enum {
+    MOST_EVENTS_PASSED = 256
+};
+
+static void sum_lengths(struct interval *intervals, uint32_t count)
+{
+    for (uint32_t i = 1; i < count; i++)
+        intervals[i].earlier =
+            intervals[i - 1].earlier + intervals[i - 1].end - intervals[i - 1].start;
+}
 
 static bool build(struct building *building, GError **error)
 {
@@ -15,13 +26,18 @@ static bool build(struct building *building, GError **error)
     build_topology(building);
     build_ranges(building);
     build_join(building);
+    sum_lengths(model->stalls, model->stall_count);
+    sum_lengths(model->sleeps, model->sleep_count);
     if (building->options->progress)
         building->options->progress("joining", 0.5);
     build_sites(building);
     build_meaning(model);
     build_resource_waits(model);
     build_explanations(model);
-    return build_scope(model, &building->options->scope, error);
+    if (!build_scope(model, &building->options->scope, error))
+        return false;
+    sum_lengths(model->windows, model->window_count);
+    return true;
 }
 
 struct model *model_load(const char *path, const struct model_options *options, GError **error)
@@ -37,8 +53,7 @@ struct model *model_load(const char *path, const struct model_options *options, 
         g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GHashTable) threads = building.threads =
         g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    g_autoptr(GHashTable) stream_keys = building.stream_keys =
-        g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    g_autoptr(GHashTable) stream_keys = building.stream_keys = g_hash_table_new(pair_hash, NULL);
     const struct {
         GArray **array;
         guint element_size;
@@ -153,6 +168,16 @@ uint64_t model_bytes(const struct model *model, const struct call *call)
                : model_arguments(model, call)->amount;
 }
 
+const struct call *model_work_behind(const struct model *model, const struct call *call)
+{
+    for (int passed = 0;
+         passed < MOST_EVENTS_PASSED && !call->operation_count &&
+         call_role(call) != ROLE_HOST_FUNCTION && call->blocker < call - model->calls;
+         passed++)
+        call = &model->calls[call->blocker];
+    return call;
+}
+
 int64_t model_issue_time(const struct model *model, const struct call *call)
 {
     (void)model;
@@ -175,26 +200,35 @@ int64_t model_waited(const struct model *model, const struct call *call)
                : CLAMP(model->calls[call->awaited].gpu_end - call->start, 0, duration);
 }
 
-// The intervals are disjoint within a thread. With NONE for `thread`, their threads do not count.
-static int64_t overlap(const struct interval *intervals, uint32_t count, uint32_t thread,
-                       int64_t from, int64_t to)
+// The length of the intervals of earlier threads, and of this thread's up to `time`. They are
+// disjoint within a thread. With NONE for `thread`, their threads do not count.
+static int64_t length_until(const struct interval *intervals, uint32_t count, uint32_t thread,
+                            int64_t time)
 {
     uint32_t low = 0, high = count;
     while (low < high) {
         uint32_t middle = (low + high) / 2;
         const struct interval *interval = &intervals[middle];
         bool same = thread == NONE || interval->thread == thread;
-        if (same ? interval->end <= from : interval->thread < thread)
+        if (same ? interval->start < time : interval->thread < thread)
             low = middle + 1;
         else
             high = middle;
     }
-    int64_t total = 0;
-    for (; low < count && (thread == NONE || intervals[low].thread == thread) &&
-           intervals[low].start < to;
-         low++)
-        total += MAX(MIN(intervals[low].end, to) - MAX(intervals[low].start, from), 0);
-    return total;
+    if (!low)
+        return 0;
+    const struct interval *last = &intervals[low - 1];
+    bool same = thread == NONE || last->thread == thread;
+    return last->earlier + (same ? MIN(last->end, time) : last->end) - last->start;
+}
+
+static int64_t overlap(const struct interval *intervals, uint32_t count, uint32_t thread,
+                       int64_t from, int64_t to)
+{
+    if (to <= from)
+        return 0;
+    return length_until(intervals, count, thread, to) -
+           length_until(intervals, count, thread, from);
 }
 
 int64_t model_asleep(const struct model *model, uint32_t thread, int64_t from, int64_t to)

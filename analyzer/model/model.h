@@ -148,6 +148,7 @@ struct thread {
 struct interval {
     int64_t start, end;
     uint32_t thread;
+    int64_t earlier; // in the model's arrays: the length of all intervals before it
 };
 
 struct range {
@@ -231,6 +232,8 @@ const char *model_operation_name(const struct model *model, const struct operati
 const char *model_work_name(const struct model *model, const struct call *call);
 enum trace_direction model_direction(const struct model *model, const struct call *call);
 uint64_t model_bytes(const struct model *model, const struct call *call);
+// Events take no time: the work that one waited behind, or the call itself if it is work.
+const struct call *model_work_behind(const struct model *model, const struct call *call);
 // When the call's work reached the driver.
 int64_t model_issue_time(const struct model *model, const struct call *call);
 // How long the call held the host for unfinished GPU work.

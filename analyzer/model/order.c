@@ -1,5 +1,10 @@
 #include "analyzer/model/order.h"
 
+// Bounds the work of one wait or barrier. With more streams busy at once, the first are left out.
+enum {
+    MOST_AWAITED_STREAMS = 512
+};
+
 struct order_context {
     GArray *active; // streams whose tails may be unfinished, green contexts' included
 };
@@ -64,8 +69,9 @@ static void after_active(struct order *order, uint32_t context, bool only_blocki
                          enum reason reason)
 {
     GArray *active = active_streams(order, context);
-    uint32_t *indices = (void *)active->data, kept = 0;
-    for (uint32_t i = 0; i < active->len; i++) {
+    uint32_t *indices = (void *)active->data,
+             kept = active->len - MIN(active->len, MOST_AWAITED_STREAMS);
+    for (uint32_t i = kept; i < active->len; i++) {
         struct order_stream *stream = &order->streams[indices[i]];
         stream->listed = !order->is_finished(order->data, stream->tail);
         if (!stream->listed)

@@ -24,12 +24,11 @@ void build_ranges(struct building *building)
     g_array_sort(marks, compare_marks);
 
     GArray *ranges = g_array_new(false, false, sizeof(struct range));
-    g_autoptr(GHashTable) innermost =
-        g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    g_autoptr(GHashTable) innermost = g_hash_table_new(pair_hash, NULL);
     for (uint32_t i = 0; i < marks->len; i++) {
         const struct trace_range *mark = &g_array_index(marks, struct trace_range, i);
-        gint64 key = nesting_key(mark);
-        uint32_t open = GPOINTER_TO_UINT(g_hash_table_lookup(innermost, &key)) - 1;
+        void *key = GSIZE_TO_POINTER(nesting_key(mark));
+        uint32_t open = GPOINTER_TO_UINT(g_hash_table_lookup(innermost, key)) - 1;
         uint32_t thread = building_thread(building, mark->thread);
         int64_t time;
         if (!building_time(building, mark->time_ns, &time))
@@ -48,9 +47,9 @@ void build_ranges(struct building *building)
             open = range->parent;
         }
         if (open == NONE)
-            g_hash_table_remove(innermost, &key);
+            g_hash_table_remove(innermost, key);
         else
-            g_hash_table_insert(innermost, g_memdup2(&key, sizeof key), GUINT_TO_POINTER(open + 1));
+            g_hash_table_insert(innermost, key, GUINT_TO_POINTER(open + 1));
     }
     TAKE_ARRAY(model, range, ranges);
     for (uint32_t i = 0; i < model->range_count; i++)

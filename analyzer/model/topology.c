@@ -94,9 +94,10 @@ static void number_devices_and_contexts(struct building *building)
         used[model->calls[i].context] = true;
     for (uint32_t i = 0; i < building->streams->len; i++)
         used[g_array_index(building->streams, struct raw_stream, i).context] = true;
-    for (uint32_t id = 0; id <= UINT16_MAX; id++)
-        if (used[id])
-            g_array_append_val(contexts, ((struct context){id, 0, NONE, id}));
+    for (bool *at = used; (at = memchr(at, true, UINT16_MAX + 1 - (size_t)(at - used))); at++) {
+        uint32_t id = (uint32_t)(at - used);
+        g_array_append_val(contexts, ((struct context){id, 0, NONE, id}));
+    }
     sort_distinct(contexts);
     TAKE_ARRAY(model, context, contexts);
 

@@ -33,7 +33,8 @@ struct engines {
 void engines_init(struct engines *engines, const struct model *model);
 void engines_clear(struct engines *engines);
 
-static inline struct engine_use engine_use_of(const struct model *model, uint32_t context_index, bool on_link, float load)
+static inline struct engine_use engine_use_of(const struct model *model, uint32_t context_index,
+                                              bool on_link, float load)
 {
     const struct context *context = &model->contexts[context_index];
     bool takes_turns = !on_link && !(model->devices[context->device].link_flags & TRACE_LINK_MPS);
@@ -47,7 +48,8 @@ static inline double engine_slowdown(const struct engine *engine)
     return MAX(MAX(engine->load, engine->contexts), 1);
 }
 
-static inline struct engine *engine_advance(struct engines *engines, struct engine_use use, int64_t now)
+static inline struct engine *engine_advance(struct engines *engines, struct engine_use use,
+                                            int64_t now)
 {
     struct engine *engine = &engines->all[use.engine];
     if (engine->running)

@@ -170,19 +170,20 @@ void gpu_submit(struct gpu *gpu, uint32_t step, const struct action *action, int
     const struct call *call = &gpu->program->calls[step];
     uint32_t index = new_node(gpu), device = model->contexts[call->context].device;
     struct node *node = &gpu->nodes[index];
-    *node =
-        (struct node){.step = step,
-                      .unmet = gpu->order.dependency_count,
-                      .on_start = NONE,
-                      .on_end = NONE,
-                      .stream = action->stream,
-                      .lane = action->lane == LANE_NONE ? NONE : device * LANE_COUNT + action->lane,
-                      .ready = now + (int64_t)action->latency,
-                      .work = action->work,
-                      .share = action->share,
-                      .dependency_gap = action->dependency_gap,
-                      .use = action->load > 0 ? engine_use_of(model, call->context, gpu->program->steps[step].on_link, action->load)
-                                              : (struct engine_use){0}};
+    *node = (struct node){
+        .step = step,
+        .unmet = gpu->order.dependency_count,
+        .on_start = NONE,
+        .on_end = NONE,
+        .stream = action->stream,
+        .lane = action->lane == LANE_NONE ? NONE : device * LANE_COUNT + action->lane,
+        .ready = now + (int64_t)action->latency,
+        .work = action->work,
+        .share = action->share,
+        .dependency_gap = action->dependency_gap,
+        .use = action->load > 0 ? engine_use_of(model, call->context,
+                                                gpu->program->steps[step].on_link, action->load)
+                                : (struct engine_use){0}};
     for (uint32_t i = 0; i < gpu->order.dependency_count; i++)
         add_edge(gpu, &live_node(gpu, gpu->order.dependencies[i].work)->on_end, index);
     // Nothing starts before the work ahead of it in its hardware queue has started.

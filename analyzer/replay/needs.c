@@ -224,10 +224,7 @@ static bool orders_streams(const struct program *program, uint32_t index)
             next = &program->calls[index];
     if (!next || wait->awaited == NONE)
         return false;
-    uint32_t work = wait->awaited;
-    while (!model->calls[work].operation_count && model->calls[work].blocker < work)
-        work = model->calls[work].blocker;
-    const struct call *awaited = &model->calls[work];
+    const struct call *awaited = model_work_behind(model, &model->calls[wait->awaited]);
     bool after_upload = model_direction(model, awaited) == TRACE_HOST_TO_DEVICE &&
                         model_direction(model, next) != TRACE_HOST_TO_DEVICE;
     bool before_download = model_direction(model, next) == TRACE_DEVICE_TO_HOST &&

@@ -111,7 +111,7 @@ static void find_better_streams(struct program *program, const struct program_th
 {
     const struct model *model = program->model;
     uint32_t previous = NONE, next = thread->first, chosen = NONE;
-    for (uint32_t i = thread->first; i != NONE; i = program->steps[i].next) {
+    for (uint32_t i = thread->first; i != NONE; i = program_next(program, i)) {
         const struct call *call = &program->calls[i];
         while (next != NONE && (next <= i || !program->calls[next].operation_count ||
                                 !(program->calls[next].marks & MARK_WORK) ||
@@ -138,7 +138,7 @@ static void find_better_streams(struct program *program, const struct program_th
 static void find_chains(struct program *program, const struct program_thread *thread)
 {
     bool in_chain = false;
-    for (uint32_t i = thread->first; i != NONE; i = program->steps[i].next) {
+    for (uint32_t i = thread->first; i != NONE; i = program_next(program, i)) {
         const struct call *call = &program->calls[i];
         if (in_chain && (call->marks & MARK_WORK) && program->steps[i].gap < LONGEST_GAP_IN_CHAIN)
             program->steps[i].flags |= STEP_CHAINED;
@@ -193,7 +193,7 @@ static void find_runs(struct program *program, const struct program_thread *thre
 {
     const struct model *model = program->model;
     ++*run;
-    for (uint32_t i = thread->first; i != NONE; i = program->steps[i].next) {
+    for (uint32_t i = thread->first; i != NONE; i = program_next(program, i)) {
         const struct call *call = &program->calls[i];
         struct merging *site = &sites[model_site(model, call)];
         if (is_small_copy(model, call))

@@ -271,7 +271,7 @@ static void find_work(struct program *program)
             starts[count++] = (struct keyed){call->gpu_start, i};
     }
     keyed_sort(starts, count);
-    g_autofree double *began = g_new(double, (size_t)count * CONTENTION_COUNT);
+    g_autofree double *began = g_new(double, (size_t)count *CONTENTION_COUNT);
     struct engines engines[CONTENTION_COUNT];
     struct heap running = {0};
     for (int level = 0; level < CONTENTION_COUNT; level++)

@@ -113,8 +113,10 @@ enum {
     FETCH_DISTANCE = 12
 };
 
-// Asks memory for a step and its call, for a loop that jumps about in a long trace. Any index will do.
-__attribute__((always_inline)) static inline void program_prefetch(const struct program *program, uint32_t step)
+// Asks memory for a step and its call, for a loop that jumps about in a long trace. Any index will
+// do.
+__attribute__((always_inline)) static inline void program_prefetch(const struct program *program,
+                                                                   uint32_t step)
 {
     if (step >= program->step_count)
         return;
@@ -123,6 +125,14 @@ __attribute__((always_inline)) static inline void program_prefetch(const struct 
     __builtin_prefetch(&program->calls[step].wait);
     __builtin_prefetch(&program->steps[step].gap);
     __builtin_prefetch(&program->steps[step].flags);
+}
+
+// A thread's next step. Those after it are guessed to lie as far apart, and are fetched.
+static inline uint32_t program_next(const struct program *program, uint32_t step)
+{
+    uint32_t next = program->steps[step].next;
+    program_prefetch(program, step + FETCH_DISTANCE * (next - step));
+    return next;
 }
 
 static inline bool is_explicit_wait(const struct call *call)

@@ -1,90 +1,74 @@
 #include "analyzer/replay/replay.h"
 
 #include <string.h>
+#include <sys/resource.h>
 
 #include "analyzer/replay/simulator.h"
 
-struct replay {
+// A shorter replay is over before a thread has started.
+enum {
+    LEAST_STEPS_FOR_THREAD = 50000
+};
+
+// The replays of one scenario. Tracks share only the program, so they can run side by side.
+struct track {
     const struct program *program;
-    struct simulator *simulator;
-    struct baseline {
-        bool known;
-        int64_t end;
-        int64_t *rests;
-    } baselines[SCENARIO_COUNT];
+    enum scenario scenario;
+    struct simulator *simulator; // made when needed
+    bool has_baseline;
+    int64_t baseline_end;
+    int64_t *rests;
     uint16_t *site_edits;
     uint8_t *edited_segments;
     uint64_t effort;
-    GHashTable *savings; // by scenario and edits, since a search asks for the same ones again
+    GHashTable *savings; // by edits, since a search asks for the same ones again
+    GThread *worker;     // owns the track until it is joined
+    GArray *job;
 };
 
-struct replay *replay_new(const struct program *program)
-{
-    struct replay *replay = g_new0(struct replay, 1);
-    replay->program = program;
-    replay->simulator = simulator_new(program);
-    replay->site_edits = g_new0(uint16_t, program->model->site_count);
-    replay->edited_segments = g_new(uint8_t, program->segment_starts->len + 1);
-    replay->savings =
-        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, g_free);
-    return replay;
-}
+struct replay {
+    const struct program *program;
+    struct track tracks[SCENARIO_COUNT];
+};
 
-void replay_free(struct replay *replay)
+static int64_t simulate(struct track *track, struct run *run)
 {
-    for (int i = 0; i < SCENARIO_COUNT; i++)
-        g_free(replay->baselines[i].rests);
-    simulator_free(replay->simulator);
-    g_hash_table_unref(replay->savings);
-    g_free(replay->site_edits);
-    g_free(replay->edited_segments);
-    g_free(replay);
-}
-
-static int64_t simulate(struct replay *replay, struct run *run)
-{
-    int64_t end = simulator_run(replay->simulator, run);
+    const struct program *program = track->program;
+    if (!track->simulator)
+        track->simulator = simulator_new(program);
+    run->scenario = track->scenario;
+    int64_t end = simulator_run(track->simulator, run);
     // Setting a run up takes time even where it skips everything.
-    const struct model *model = replay->program->model;
-    replay->effort += run->steps_run + model->stream_count + model->thread_count +
-                      64 * model->context_count + model->site_count;
+    const struct model *model = program->model;
+    track->effort += run->steps_run + model->stream_count + model->thread_count +
+                     8 * model->context_count + program->segment_starts->len / 1024;
     return end;
 }
 
-static const struct baseline *baseline_of(struct replay *replay, enum scenario scenario)
+static int64_t baseline_of(struct track *track)
 {
-    struct baseline *baseline = &replay->baselines[scenario];
-    uint32_t segments = replay->program->segment_starts->len;
-    if (!baseline->known) {
-        baseline->known = true;
-        if (segments > 1 && scenario != SCENARIO_AS_TRACED)
-            baseline->rests = g_new(int64_t, segments + 1);
-        baseline->end = simulate(replay, &(struct run){scenario, .rests = baseline->rests});
+    uint32_t segments = track->program->segment_starts->len;
+    if (!track->has_baseline) {
+        track->has_baseline = true;
+        if (segments > 1 && track->scenario != SCENARIO_AS_TRACED)
+            track->rests = g_new(int64_t, segments + 1);
+        track->baseline_end = simulate(track, &(struct run){.rests = track->rests});
     }
-    return baseline;
+    return track->baseline_end;
 }
 
-int64_t replay_miss(struct replay *replay)
+static void mark_segments(struct track *track, const struct site *site)
 {
-    return baseline_of(replay, SCENARIO_AS_TRACED)->end - replay->program->traced_end;
-}
-
-int64_t replay_tracer_cost(struct replay *replay)
-{
-    return baseline_of(replay, SCENARIO_AS_TRACED)->end - baseline_of(replay, SCENARIO_LIKELY)->end;
-}
-
-static void mark_segments(struct replay *replay, const struct site *site)
-{
-    const uint32_t *calls = replay->program->model->site_calls + site->first_call;
+    const struct program *program = track->program;
+    const uint32_t *calls = program->model->site_calls + site->first_call;
     for (uint32_t i = 0; i < site->call_count; i++) {
-        const struct step *step = program_step(replay->program, calls[i]);
+        const struct step *step = program_step(program, calls[i]);
         if (step)
-            replay->edited_segments[step->segment] = true;
+            track->edited_segments[step->segment] = true;
     }
 }
 
-static int64_t simulate_edited(struct replay *replay, const GArray *edits, struct run *run)
+static int64_t simulate_edited(struct track *track, const GArray *edits, struct run *run)
 {
     const struct site_edit *list = (const void *)edits->data;
     for (uint32_t i = 0; i < edits->len; i++)
@@ -92,20 +76,21 @@ static int64_t simulate_edited(struct replay *replay, const GArray *edits, struc
             run->global_edits |= list[i].edits;
     if (run->global_edits)
         run->rests = NULL;
-    memset(replay->edited_segments, false, replay->program->segment_starts->len);
+    memset(track->edited_segments, false, track->program->segment_starts->len);
     for (uint32_t i = 0; i < edits->len; i++) {
         if (list[i].site == NONE)
             continue;
-        if (run->rests && !replay->site_edits[list[i].site])
-            mark_segments(replay, &replay->program->model->sites[list[i].site]);
-        replay->site_edits[list[i].site] |= list[i].edits;
+        if (run->rests && !track->site_edits[list[i].site])
+            mark_segments(track, &track->program->model->sites[list[i].site]);
+        track->site_edits[list[i].site] |= list[i].edits;
     }
-    run->site_edits = replay->site_edits;
-    run->edited_segments = replay->edited_segments;
-    int64_t end = simulate(replay, run);
+    run->site_edits = track->site_edits;
+    run->edited_segments = track->edited_segments;
+    int64_t end = simulate(track, run);
     for (uint32_t i = 0; i < edits->len; i++)
         if (list[i].site != NONE)
-            replay->site_edits[list[i].site] = 0;
+            track->site_edits[list[i].site] = 0;
+    track->effort += edits->len;
     return end;
 }
 
@@ -114,37 +99,126 @@ static int compare_edits(const void *left, const void *right)
     return memcmp(left, right, sizeof(struct site_edit));
 }
 
-int64_t replay_saving(struct replay *replay, const GArray *edits, enum scenario scenario)
+static int64_t saving_of(struct track *track, const GArray *edits)
 {
     if (!edits->len)
         return 0;
     g_autoptr(GArray) sorted = g_array_copy((GArray *)edits);
     g_array_sort(sorted, compare_edits);
-    g_array_append_val(sorted, ((struct site_edit){NONE, scenario}));
     g_autoptr(GBytes) key = g_bytes_new(sorted->data, sorted->len * sizeof(struct site_edit));
-    const int64_t *known = g_hash_table_lookup(replay->savings, key);
+    const int64_t *known = g_hash_table_lookup(track->savings, key);
     if (known)
         return *known;
-    const struct baseline *baseline = baseline_of(replay, scenario);
-    int64_t saving =
-        baseline->end -
-        simulate_edited(replay, edits, &(struct run){scenario, .rests = baseline->rests});
-    g_hash_table_insert(replay->savings, g_steal_pointer(&key), g_memdup2(&saving, sizeof saving));
+    int64_t saving = baseline_of(track);
+    saving -= simulate_edited(track, edits, &(struct run){.rests = track->rests});
+    g_hash_table_insert(track->savings, g_steal_pointer(&key), g_memdup2(&saving, sizeof saving));
     return saving;
+}
+
+static void *work(void *data)
+{
+    struct track *track = data;
+    baseline_of(track);
+    if (track->job)
+        saving_of(track, track->job);
+    g_clear_pointer(&track->job, g_array_unref);
+    return NULL;
+}
+
+static struct track *take_track(struct replay *replay, enum scenario scenario)
+{
+    struct track *track = &replay->tracks[scenario];
+    if (track->worker)
+        g_thread_join(g_steal_pointer(&track->worker));
+    return track;
+}
+
+// Works ahead on the baseline, and on `edits` unless they are NULL. If no thread can be had, the
+// work is done when it is asked for.
+static void start_track(struct replay *replay, enum scenario scenario, const GArray *edits)
+{
+    struct track *track = take_track(replay, scenario);
+    // Each thread's heap would reserve address space, which may be limited.
+    struct rlimit space;
+    if (replay->program->step_count < LEAST_STEPS_FOR_THREAD || getrlimit(RLIMIT_AS, &space) ||
+        space.rlim_cur != RLIM_INFINITY)
+        return;
+    track->job = edits ? g_array_copy((GArray *)edits) : NULL;
+    track->worker = g_thread_try_new("replay", work, track, NULL);
+    if (!track->worker)
+        g_clear_pointer(&track->job, g_array_unref);
+}
+
+struct replay *replay_new(const struct program *program)
+{
+    struct replay *replay = g_new(struct replay, 1);
+    replay->program = program;
+    for (enum scenario scenario = 0; scenario < SCENARIO_COUNT; scenario++)
+        replay->tracks[scenario] = (struct track){
+            program, scenario, .site_edits = g_new0(uint16_t, program->model->site_count),
+            .edited_segments = g_new(uint8_t, program->segment_starts->len + 1),
+            .savings = g_hash_table_new_full(g_bytes_hash, g_bytes_equal,
+                                             (GDestroyNotify)g_bytes_unref, g_free)};
+    for (enum scenario scenario = 0; program->model->has_gpu_records && scenario < SCENARIO_COUNT;
+         scenario++)
+        start_track(replay, scenario, NULL);
+    return replay;
+}
+
+static void free_simulators(struct replay *replay)
+{
+    for (enum scenario scenario = 0; scenario < SCENARIO_COUNT; scenario++) {
+        struct track *track = take_track(replay, scenario);
+        g_clear_pointer(&track->simulator, simulator_free);
+    }
+}
+
+void replay_free(struct replay *replay)
+{
+    free_simulators(replay);
+    for (struct track *track = replay->tracks; track < replay->tracks + SCENARIO_COUNT; track++) {
+        g_hash_table_unref(track->savings);
+        g_free(track->rests);
+        g_free(track->site_edits);
+        g_free(track->edited_segments);
+    }
+    g_free(replay);
+}
+
+int64_t replay_miss(struct replay *replay)
+{
+    return baseline_of(take_track(replay, SCENARIO_AS_TRACED)) - replay->program->traced_end;
+}
+
+int64_t replay_tracer_cost(struct replay *replay)
+{
+    return baseline_of(take_track(replay, SCENARIO_AS_TRACED)) -
+           baseline_of(take_track(replay, SCENARIO_LIKELY));
+}
+
+int64_t replay_saving(struct replay *replay, const GArray *edits, enum scenario scenario)
+{
+    return saving_of(take_track(replay, scenario), edits);
+}
+
+void replay_start_saving(struct replay *replay, const GArray *edits, enum scenario scenario)
+{
+    start_track(replay, scenario, edits);
 }
 
 struct scheduled *replay_schedule(struct replay *replay, const GArray *edits)
 {
+    // The schedule is the analysis's peak in memory.
+    free_simulators(replay);
     struct scheduled *schedule = g_new0(struct scheduled, replay->program->model->call_count + 1);
-    simulate_edited(
-        replay, edits,
-        &(struct run){SCENARIO_LIKELY, .schedule = schedule + replay->program->first_call});
+    simulate_edited(take_track(replay, SCENARIO_LIKELY), edits,
+                    &(struct run){.schedule = schedule + replay->program->first_call});
     return schedule;
 }
 
-uint64_t replay_effort(const struct replay *replay)
+uint64_t replay_effort(struct replay *replay)
 {
-    return replay->effort;
+    return take_track(replay, SCENARIO_LIKELY)->effort;
 }
 
 uint64_t replay_size(const struct replay *replay)

@@ -21,9 +21,11 @@ int64_t replay_miss(struct replay *replay);
 int64_t replay_tracer_cost(struct replay *replay);
 // `edits` is an array of struct site_edit. The result may be negative.
 int64_t replay_saving(struct replay *replay, const GArray *edits, enum scenario scenario);
+// Begins on another core what replay_saving will be asked next.
+void replay_start_saving(struct replay *replay, const GArray *edits, enum scenario scenario);
 // One entry for each of the model's calls, in the likely scenario. The caller frees it.
 struct scheduled *replay_schedule(struct replay *replay, const GArray *edits);
-// Steps simulated so far: a measure of effort that is the same on every machine.
-uint64_t replay_effort(const struct replay *replay);
+// Steps simulated so far in the likely scenario: a measure that is the same on every machine.
+uint64_t replay_effort(struct replay *replay);
 // The effort of a replay that can skip nothing.
 uint64_t replay_size(const struct replay *replay);

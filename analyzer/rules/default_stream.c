@@ -1,3 +1,4 @@
+#include "analyzer/model/heap.h"
 #include "analyzer/rules/evidence.h"
 #include "analyzer/rules/rules.h"
 
@@ -57,6 +58,21 @@ static void find_barriers(const struct inquiry *inquiry, struct barriers *barrie
     }
 }
 
+static char *name_held_streams(const struct inquiry *inquiry, const struct barriers *barriers,
+                               uint32_t site)
+{
+    const struct model *model = inquiry->model;
+    if (!evidence_can_name_streams(model))
+        return g_strdup("the other streams");
+    g_autofree bool *held = g_new0(bool, model->stream_count);
+    for (uint32_t i = 0; i < model->stream_count; i++)
+        held[i] =
+            barriers->delays[site]
+                ? g_hash_table_contains(barriers->held, GSIZE_TO_POINTER((gsize)site << 32 | i))
+                : inquiry->busy_streams[i] && model->streams[i].kind == TRACE_STREAM_BLOCKING;
+    return evidence_streams(model, held);
+}
+
 static void propose_moving(struct inquiry *inquiry, const struct barriers *barriers, uint32_t site)
 {
     const struct model *model = inquiry->model;
@@ -73,13 +89,7 @@ static void propose_moving(struct inquiry *inquiry, const struct barriers *barri
     proposal->evident = !alone && count > 1;
     set_text(&proposal->title, "%s on the legacy default stream orders the other streams",
              evidence_subject(inquiry, proposal));
-    g_autofree bool *held = g_new0(bool, model->stream_count);
-    for (uint32_t i = 0; i < model->stream_count; i++)
-        held[i] =
-            proposal->weight
-                ? g_hash_table_contains(barriers->held, GSIZE_TO_POINTER((gsize)site << 32 | i))
-                : inquiry->busy_streams[i] && model->streams[i].kind == TRACE_STREAM_BLOCKING;
-    g_autofree char *streams = evidence_streams(model, held);
+    g_autofree char *streams = name_held_streams(inquiry, barriers, site);
     proposal_say(
         proposal,
         "%s%s went there %s time%s. Such work waits for all blocking streams, and they for it: it %s %s.",
@@ -174,7 +184,7 @@ void rule_default_stream(struct inquiry *inquiry)
 {
     const struct model *model = inquiry->model;
     g_autofree int64_t *delays = g_new0(int64_t, model->site_count);
-    g_autoptr(GHashTable) held = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) held = g_hash_table_new(pair_hash, NULL);
     struct barriers barriers = {delays, held};
     find_barriers(inquiry, &barriers);
     for (uint32_t site = 0; barriers.blocking && site < model->site_count; site++)

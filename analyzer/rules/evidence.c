@@ -4,6 +4,7 @@
 
 enum {
     MOST_NAMED_STREAMS = 4,
+    MOST_SITES_TIMES_STREAMS = 20000000,
     MOST_CALLS_SEARCHED = 4096,
     LARGE_COPY = 1 << 20
 };
@@ -32,9 +33,7 @@ const char *evidence_subject(const struct inquiry *inquiry, const struct proposa
 
 char *evidence_work(const struct model *model, const struct call *call)
 {
-    while (!call->operation_count && call_role(call) != ROLE_HOST_FUNCTION &&
-           call->blocker < call - model->calls)
-        call = &model->calls[call->blocker];
+    call = model_work_behind(model, call);
     const struct frame *site = model_origin(model, call)->site;
     const char *name = model_work_name(model, call);
     bool is_kernel = call_role(call) == ROLE_LAUNCH && call->operation_count;
@@ -47,6 +46,11 @@ char *evidence_work(const struct model *model, const struct call *call)
     }
     g_autofree char *place = frame_describe(site);
     return g_strdup_printf("%s%s from %s", article, name, place);
+}
+
+bool evidence_can_name_streams(const struct model *model)
+{
+    return (uint64_t)model->site_count * model->stream_count <= MOST_SITES_TIMES_STREAMS;
 }
 
 char *evidence_streams(const struct model *model, const bool *marked)
@@ -77,6 +81,8 @@ char *evidence_streams(const struct model *model, const bool *marked)
 static void say_idle_streams(const struct inquiry *inquiry, struct proposal *proposal)
 {
     const struct model *model = inquiry->model;
+    if (!evidence_can_name_streams(model))
+        return;
     uint32_t index =
         g_array_index(proposal->tally.calls, uint32_t, (tally_count(&proposal->tally) - 1) / 2);
     const struct call *wait = &model->calls[index];

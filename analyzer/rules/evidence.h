@@ -26,3 +26,5 @@ void evidence_pinned_rate(const struct inquiry *inquiry, struct proposal *propos
 int64_t evidence_delay(const struct model *model, const struct call *call);
 int64_t time_in_call(const struct model *model, const struct call *call);
 int64_t time_on_gpu(const struct model *model, const struct call *call);
+// False if there are too many streams to go through them for every site.
+bool evidence_can_name_streams(const struct model *model);

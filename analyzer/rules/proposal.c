@@ -70,7 +70,8 @@ bool tally_site(const struct inquiry *inquiry, uint32_t site, uint32_t roles, ca
          i++) {
         const struct call *call = &model->calls[calls[i]];
         if (i + FETCH_DISTANCE < model->sites[site].call_count)
-            program_prefetch(inquiry->program, calls[i + FETCH_DISTANCE] - inquiry->program->first_call);
+            program_prefetch(inquiry->program,
+                             calls[i + FETCH_DISTANCE] - inquiry->program->first_call);
         if ((call->marks & MARK_IN_SCOPE) && (ROLE_BIT(call_role(call)) & roles) &&
             test(model, call, program_step(inquiry->program, calls[i])))
             tally_add(inquiry, tally, calls[i]);

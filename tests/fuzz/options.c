@@ -6,8 +6,8 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const struct verb verb = {
-        "fuzz", .options = TAKES(FROM) | TAKES(TO) | TAKES(MAX_LOSS) | TAKES(NUMBER) | TAKES(TRY)};
+    static const struct verb verb = {"fuzz", .options = TAKES(FROM) | TAKES(TO) | TAKES(MAX_LOSS) |
+                                                        TAKES(NUMBER) | TAKES(TRY)};
     static char *const options[] = {"--from", "--to", "--max-loss", "--number", "--try"};
     g_autofree char *value = g_strndup(size ? (const char *)data : "", size);
     for (size_t i = 0; i < G_N_ELEMENTS(options); i++) {

@@ -107,10 +107,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!analysis)
         return 0;
     const struct report *report = analysis_report(analysis);
+    // Writing takes longer than analysing, so each input gets a quarter of the outputs.
+    g_autoptr(GBytes) input = g_bytes_new_static(data, size);
+    unsigned turn = g_bytes_hash(input);
     for (const struct output_format *format = output_formats; format->name; format++)
-        write_format(format->name, report, analysis, &output);
-    write_queries(analysis_model(analysis), &output);
-    write_job_and_diff(report, &output);
+        if (turn++ % 4 == 0)
+            write_format(format->name, report, analysis, &output);
+    if (turn++ % 4 == 0)
+        write_queries(analysis_model(analysis), &output);
+    if (turn % 4 == 0)
+        write_job_and_diff(report, &output);
     analysis_free(analysis);
     return 0;
 }

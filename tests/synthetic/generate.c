@@ -105,9 +105,10 @@ static void add_call(const struct generator *generator)
         G_GNUC_FALLTHROUGH;
     case ROLE_LAUNCH:
         command.work = work;
-        command.blocks = sometimes(generator, WITH_FULL_GRIDS, 1)  ? GPU_BLOCKS
-                         : sometimes(generator, WITH_ANY_GRIDS, 1) ? below(generator, 3 * GPU_BLOCKS)
-                                                                   : below(generator, 3);
+        command.blocks = sometimes(generator, WITH_FULL_GRIDS, 1) ? GPU_BLOCKS
+                         : sometimes(generator, WITH_ANY_GRIDS, 1)
+                             ? below(generator, 3 * GPU_BLOCKS)
+                             : below(generator, 3);
         break;
     case ROLE_COPY:
         command.work = work;
@@ -132,15 +133,19 @@ struct script *script_generate(uint32_t seed, unsigned features, uint32_t length
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
     struct script *script = script_new();
-    struct generator generator = {script, random, features,
+    struct generator generator = {script,
+                                  random,
+                                  features,
                                   features & (WITH_DEVICES | WITH_CONTEXTS) ? 2 : 1,
-                                  script->stream_count, script->stream_count + SHARED_STREAMS};
+                                  script->stream_count,
+                                  script->stream_count + SHARED_STREAMS};
     script->devices[1] = features & WITH_DEVICES ? 1 : 0;
     for (uint8_t i = 0; i < SHARED_STREAMS; i++)
-        script_stream(script, (struct script_stream){
-                                  i < 4 ? TRACE_STREAM_BLOCKING : TRACE_STREAM_NON_BLOCKING,
-                                  i % generator.contexts, -sometimes(&generator, WITH_PRIORITIES, 2),
-                                  features & WITH_SHARED_QUEUES ? 1 + i / 3 : 0});
+        script_stream(script,
+                      (struct script_stream){
+                          i < 4 ? TRACE_STREAM_BLOCKING : TRACE_STREAM_NON_BLOCKING,
+                          i % generator.contexts, -sometimes(&generator, WITH_PRIORITIES, 2),
+                          features & WITH_SHARED_QUEUES ? 1 + i / 3 : 0});
     for (uint8_t i = 0; i < THREADS; i++)
         script_stream(script, (struct script_stream){TRACE_STREAM_BLOCKING, .per_thread = true});
     for (uint8_t i = 0; i < 2 * THREADS; i++)

@@ -20,11 +20,11 @@ static void add_streams(struct script *script)
 
 // One thread visits the sites in turn. Each launches on two streams and then needlessly waits, in
 // one of four ways. At a few of them that costs enough for a warning.
-static void add_waits(struct script *script, uint32_t sites, uint32_t count)
+static void add_waits(struct script *script, uint32_t count)
 {
     add_streams(script);
     for (uint32_t step = 0; step < count / 11 * 2; step++) {
-        uint32_t site = step % sites, line = 2 * site + 1;
+        uint32_t site = step % SITES, line = 2 * site + 1;
         uint32_t work = site < COSTLY_SITES ? 2000000 + 100000 * site : 30000 + step % 97;
         uint8_t stream = MOST_CONTEXTS + 2 * step % STREAMS;
         for (uint8_t i = 0; i < 2; i++)
@@ -47,24 +47,14 @@ static void add_waits(struct script *script, uint32_t sites, uint32_t count)
     }
 }
 
-static void add_waiting_thread(struct script *script, uint32_t count)
-{
-    add_waits(script, SITES, count);
-}
-
-// Every place is a fault of its own.
-static void add_many_sites(struct script *script, uint32_t count)
-{
-    add_waits(script, count, count);
-}
-
-// Eight threads never wait, but each site clears a buffer on the legacy stream between launches.
+// Eight threads run the same code and never wait, but each site clears a buffer on the legacy
+// stream between launches.
 static void add_threads(struct script *script, uint32_t count)
 {
     add_streams(script);
     for (uint32_t step = 0; step < count / 8; step++) {
         uint8_t thread = step % STREAMS;
-        uint32_t site = step / STREAMS % (SITES / STREAMS) * STREAMS + thread, line = 2 * site + 1;
+        uint32_t site = step / STREAMS % SITES, line = 2 * site + 1;
         uint32_t work = site < COSTLY_SITES ? 2000000 + 100000 * site : 30000 + step % 97;
         for (int i = 0; i < 3; i++)
             ADD(script, cudaLaunchKernel, thread, MOST_CONTEXTS + thread, .line = line,
@@ -77,8 +67,7 @@ static void add_threads(struct script *script, uint32_t count)
 static const struct shape {
     const char *name;
     void (*add)(struct script *script, uint32_t count); // NULL for a random program
-} shapes[] = {
-    {"waits", add_waiting_thread}, {"threads", add_threads}, {"sites", add_many_sites}, {"random"}};
+} shapes[] = {{"waits", add_waits}, {"threads", add_threads}, {"random"}};
 
 int main(int argc, char **argv)
 {
@@ -96,6 +85,6 @@ int main(int argc, char **argv)
         printf("%u %" PRIu64 "\n", script->commands->len, records - script->commands->len);
         return 0;
     }
-    fputs("usage: synthesize waits|threads|sites|random COUNT NEW_ABSOLUTE_PATH\n", stderr);
+    fputs("usage: synthesize waits|threads|random COUNT NEW_ABSOLUTE_PATH\n", stderr);
     return 2;
 }

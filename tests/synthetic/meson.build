@@ -4,3 +4,4 @@ synthetic_library = static_library(
 )
 synthetic_dep = declare_dependency(link_with: synthetic_library, dependencies: synthetic_needs)
 executable('synthesize', 'main.c', dependencies: synthetic_dep)
+executable('cut_everywhere', 'cut_everywhere.c', dependencies: analyzer_dep)

@@ -161,15 +161,19 @@ static bool admit(struct machine *machine, uint8_t stream)
 static bool start_work(struct machine *machine)
 {
     uint8_t waiting[MOST_STREAMS], count = 0;
-    int64_t ranks[MOST_STREAMS];
+    int64_t ranks[MOST_STREAMS], sequences[MOST_STREAMS];
     for (uint8_t stream = 0; stream < machine->script->stream_count; stream++) {
         if (!may_start(machine, stream))
             continue;
         ranks[stream] = machine->queues[stream].ready;
+        sequences[stream] = head_of(machine, stream)->command->sequence;
         if (is_kernel(head_of(machine, stream)->command))
             ranks[stream] += stream_of(machine, stream)->priority * (INT64_C(1) << 50);
         uint8_t at = count++;
-        for (; at && ranks[waiting[at - 1]] > ranks[stream]; at--)
+        for (; at && (ranks[waiting[at - 1]] == ranks[stream]
+                          ? sequences[waiting[at - 1]] > sequences[stream]
+                          : ranks[waiting[at - 1]] > ranks[stream]);
+             at--)
             waiting[at] = waiting[at - 1];
         waiting[at] = stream;
     }

@@ -22,8 +22,9 @@ struct output {
 
 #define PUT(output, kind, type, ...) \
     trace_write(&(output)->writer, kind, &(struct type){__VA_ARGS__}, sizeof(struct type))
-#define PUT_TEXT(output, kind, type, text, ...) \
-    trace_write_text(&(output)->writer, kind, &(struct type){__VA_ARGS__}, sizeof(struct type), text)
+#define PUT_TEXT(output, kind, type, text, ...)                                                 \
+    trace_write_text(&(output)->writer, kind, &(struct type){__VA_ARGS__}, sizeof(struct type), \
+                     text)
 
 static uint64_t address_of(uint32_t line)
 {

@@ -1,0 +1,33 @@
+"""A short seeded run of each libFuzzer target, under ASan and UBSan."""
+
+import json
+import shutil
+import subprocess
+
+import fuzz
+import pytest
+from conftest import BUILD
+
+RUNS = {"trace": 400, "suppressions": 1000}
+
+
+@pytest.fixture(scope="module")
+def folder():
+    if not shutil.which("clang"):
+        pytest.skip("libFuzzer needs clang")
+    options = json.loads((BUILD / "meson-info/intro-buildoptions.json").read_text())
+    toolkit = next(option["value"] for option in options if option["name"] == "toolkit")
+    fuzz.build(BUILD / "fuzz", f"-Dtoolkit={toolkit}")
+    return BUILD / "fuzz"
+
+
+@pytest.mark.parametrize("target", fuzz.TARGETS)
+def test_fuzzer_finds_nothing(folder, tmp_path, target):
+    corpus, runs = tmp_path / target, RUNS.get(target, 20_000)
+    corpus.mkdir()
+    for count in (30, 100, 200) if target == "trace" else ():
+        program = BUILD / "tests/synthetic/synthesize"
+        subprocess.run([program, "random", str(count), corpus / f"random-{count}"], check=True)
+    done = fuzz.run(folder, target, corpus, "-seed=1", f"-runs={runs}")
+    assert done.returncode == 0, done.stderr[-6000:]
+    assert f"Done {runs} runs" in done.stderr
