@@ -13,6 +13,7 @@
 // A finding is worth at least 2% of the analysed time, and 1 ms.
 enum {
     WORTHWHILE_SHARE = 50,
+    NEGLIGIBLE_SHARE = 1000,
     MOST_NOTES = 4
 };
 #define LEAST_WORTHWHILE MS
@@ -194,9 +195,13 @@ static void list_priced(struct analysis *analysis)
     make_plan(analysis, &notes, CERTAINTY_CONDITIONAL, plan);
     unsigned left_out = list_plan(analysis, &notes, SEVERITY_NOTE);
     g_autoptr(GString) text = g_string_new(NULL);
-    if (plan->minor)
+    int64_t minor_saving = plan->minor ? plan_minor_saving(plan) : 0;
+    if (minor_saving > report->untraced_ns / NEGLIGIBLE_SHARE)
         g_string_printf(text, "%s other place%s could be changed, to save %s in all.",
-                        COUNT(plan->minor), PLURAL(plan->minor), DURATION(plan_minor_saving(plan)));
+                        COUNT(plan->minor), PLURAL(plan->minor), DURATION(minor_saving));
+    else if (plan->minor)
+        g_string_printf(text, "Changing %s other place%s would save next to nothing.",
+                        COUNT(plan->minor), PLURAL(plan->minor));
     if (left_out)
         g_string_append_printf(text, " %u lesser note%s left out.", left_out,
                                left_out == 1 ? " is" : "s are");

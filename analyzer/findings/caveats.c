@@ -9,6 +9,7 @@ enum {
     MOST_UNFINISHED_SHOWN = 8
 };
 
+#define SHORT_RUN (10 * MS)
 #define CAVEAT(report, ...) \
     g_ptr_array_add((report)->caveats, (void *)report_format(report, __VA_ARGS__))
 
@@ -59,10 +60,11 @@ static struct census take_census(struct report *report, const struct model *mode
             census.first_failed = call;
         if ((call->marks & MARK_UNFINISHED) && census.unfinished++ < MOST_UNFINISHED_SHOWN) {
             g_autofree char *place = site ? frame_describe(site) : g_strdup("an unknown place");
-            CAVEAT(report,
-                   "Thread %u was still inside %s when the trace ended, after at least %s, at %s.",
+            // The trace ends with its last record, which is often this call's own start.
+            int64_t seen = call->end - call->start;
+            CAVEAT(report, "Thread %u was still inside %s when the trace ended%s%s, at %s.",
                    model->threads[call->thread].tid, model_call_name(model, call),
-                   DURATION(call->end - call->start), place);
+                   seen < MS ? "" : ", after at least ", seen < MS ? "" : DURATION(seen), place);
         }
     }
     if (census.unfinished > MOST_UNFINISHED_SHOWN)
@@ -138,6 +140,18 @@ static const char *note_losses(struct report *report, const struct model *model)
     return state;
 }
 
+// As a share, the cost of tracing a tiny run would alarm for nothing.
+static void append_tracer_cost(GString *status, const struct report *report)
+{
+    int64_t added = report->elapsed_ns - report->untraced_ns;
+    if (added < report->untraced_ns / 1000)
+        g_string_append(status, "; tracing added under 0.1%");
+    else
+        g_string_append_printf(status, "; tracing added about %s",
+                               report->untraced_ns < SHORT_RUN ? DURATION(added)
+                                                               : SHARE(added, report->untraced_ns));
+}
+
 void overview_trace(struct report *report, const struct model *model, const struct scope *scope)
 {
     const char *program = model_fact(model, TRACE_FACT_PROGRAM),
@@ -187,9 +201,7 @@ void overview_trace(struct report *report, const struct model *model, const stru
     else if (model->call_count)
         g_string_append(status, "; all calls have stacks");
     if (!report->withheld && report->untraced_ns)
-        g_string_append_printf(
-            status, "; tracing added about %s",
-            SHARE(report->elapsed_ns - report->untraced_ns, report->untraced_ns));
+        append_tracer_cost(status, report);
     report->status = report_keep(report, status->str);
     report->fit_to_judge = !strcmp(state, "complete") && !no_gpu && !report->withheld &&
                            !report->host_only &&

@@ -107,9 +107,16 @@ void demote_start_up(const struct model *model, GPtrArray *proposals)
     for (guint i = proposals->len; i-- > 0;) {
         struct proposal *proposal = proposals->pdata[i];
         bool once = proposal->needs_repeating && tally_count(&proposal->tally) < LEAST_LOOP_COUNT;
+        // Reading results element by element is a loop of its own, with little time on the GPU.
+        bool own_loop = proposal->cause == CAUSE_SMALL_COPIES &&
+                        proposal->tally.in_calls >= model->elapsed / START_UP_SHARE;
         if (proposal->certainty == CERTAINTY_INFORMATION || proposal->cause == CAUSE_JIT_COMPILE ||
-            (!once && !lies_outside(model, proposal, steady)))
+            own_loop || (!once && !lies_outside(model, proposal, steady)))
             continue;
+        if (once && proposal->certainty == CERTAINTY_SURE)
+            set_text(
+                &proposal->assumes,
+                "the buffer is pinned anyway, or is copied more often. Pinning it for this alone costs about what it saves.");
         proposal->certainty = CERTAINTY_CONDITIONAL;
         proposal_say(
             proposal,

@@ -1,4 +1,5 @@
 // The report's opening, in plain words.
+#include "analyzer/findings/describe.h"
 #include "analyzer/findings/overview.h"
 #include "analyzer/model/occupancy.h"
 #include "analyzer/model/units.h"
@@ -75,8 +76,9 @@ static void judge_overlap(struct report *report, const struct usage *usage,
     if (find(report, CAUSE_GPU_FULL))
         SAY(report, "These kernels each fill the GPU, so more streams gain nothing between them.");
     else if (usage->streams > 1 && overlapped)
-        SAY(report, "Your %u streams did overlap, for %s of the GPU's busy time.", usage->streams,
-            SHARE(report->overlapped_ns, report->gpu_busy_ns));
+        SAY(report, "Your %u streams did overlap, for %s of the GPU's busy time%s.", usage->streams,
+            SHARE(report->overlapped_ns, report->gpu_busy_ns),
+            top ? ", but there is still time to gain" : "");
     else if (usage->streams > 1 && top && usage->mean_share < 0.5 &&
              usage->kernel_ns > report->gpu_busy_ns / 2)
         SAY(report,
@@ -92,6 +94,47 @@ static void judge_overlap(struct report *report, const struct usage *usage,
             SHARE(report->gpu_busy_ns, report->elapsed_ns));
 }
 
+// Names the place whose calls took most of that time, apart from waiting, if there is one.
+static void name_costly_calls(struct report *report, const struct model *model, int64_t idle)
+{
+    g_autofree int64_t *times = g_new0(int64_t, model->site_count);
+    g_autofree int64_t *longest = g_new0(int64_t, model->site_count);
+    g_autofree uint32_t *calls = g_new0(uint32_t, model->site_count);
+    uint32_t top = 0;
+    for (uint32_t i = 0; i < model->call_count; i++) {
+        const struct call *call = &model->calls[i];
+        if (!(call->marks & MARK_IN_SCOPE) || (call->marks & MARK_QUEUE_FULL))
+            continue;
+        uint32_t site = model_site(model, call);
+        int64_t own = model_in_scope(model, call->start + model_waited(model, call), call->end);
+        times[site] += own;
+        top = times[site] > times[top] ? site : top;
+        if (own > longest[site]) {
+            longest[site] = own;
+            calls[site] = i;
+        }
+    }
+    if (!model->site_count || times[top] < MAX(idle / 3, MS))
+        return;
+    const struct call *call = &model->calls[calls[top]];
+    const struct origin *origin = model_origin(model, call);
+    SAY(report, "The costliest, apart from waiting, was %s (%s in all), at %s.",
+        origin->library_call ? origin->library_call : model_call_name(model, call),
+        DURATION(times[top]), describe_place(report, origin->site).description);
+}
+
+static void judge_time_in_calls(struct report *report, const struct model *model, bool warned)
+{
+    int64_t idle = overview_part(report, "idle-in-calls");
+    bool unexplained = !warned && idle >= report->elapsed_ns / 3;
+    if (unexplained || !report->verdict->len)
+        SAY(report,
+            "The GPU was busy %s of the time; while it was idle, the host spent %s in CUDA calls.",
+            SHARE(report->gpu_busy_ns, report->elapsed_ns), DURATION(idle));
+    if (unexplained)
+        name_costly_calls(report, model, idle);
+}
+
 static void judge_idleness(struct report *report)
 {
     int64_t idle = overview_part(report, "idle-host-code");
@@ -105,11 +148,6 @@ static void judge_idleness(struct report *report)
     else if (idle >= report->elapsed_ns / 5)
         SAY(report, "The GPU waited %s (%s of the time) for host code.", DURATION(idle),
             SHARE(idle, report->elapsed_ns));
-    else if (!report->verdict->len)
-        SAY(report,
-            "The GPU was busy %s of the time; while it was idle, the host spent %s in CUDA calls.",
-            SHARE(report->gpu_busy_ns, report->elapsed_ns),
-            DURATION(overview_part(report, "idle-in-calls")));
 }
 
 void overview_verdict(struct report *report, const struct model *model)
@@ -122,9 +160,10 @@ void overview_verdict(struct report *report, const struct model *model)
         judge_overlap(report, &usage, top);
     if (top)
         SAY(report, "The main cause: %s, at %s.", top->title, top->site.description);
-    if (report->gpu_busy_ns)
+    if (report->gpu_busy_ns) {
         judge_idleness(report);
-    else if (report->host_only && model->elapsed)
+        judge_time_in_calls(report, model, top);
+    } else if (report->host_only && model->elapsed)
         SAY(report, "The busiest thread waited in CUDA calls for %s of the time.",
             SHARE(overview_part(report, "host-waiting"), model->elapsed));
     else if (!report->host_only || model->call_count)
@@ -133,7 +172,10 @@ void overview_verdict(struct report *report, const struct model *model)
             model->explicit_scope ? " in this time" : "");
     else
         SAY(report, "The program used CUDA, but the tracer could see none of its calls.");
-    if (usage.threads > 1 && usage.on_per_thread)
+    if (usage.threads > 1 && usage.on_per_thread == usage.threads && !usage.on_legacy)
+        SAY(report, "All %u threads that launch kernels did so on per-thread default streams.",
+            usage.threads);
+    else if (usage.threads > 1 && usage.on_per_thread)
         SAY(report,
             "%u of the %u threads that launch kernels did so on per-thread default streams, and %u on the legacy one.",
             usage.on_per_thread, usage.threads, usage.on_legacy);

@@ -1,5 +1,6 @@
 // Looks for signs that the program needs a wait. A trace cannot prove that one may go; these signs
 // keep those that plainly may not from being offered as faults.
+#include "analyzer/model/heap.h"
 #include "analyzer/replay/program.h"
 
 // A download from a site with fewer calls is a result to be read, not one of a series.
@@ -12,7 +13,10 @@ enum {
 };
 enum {
     STAGED_UPLOAD_BYTES = 2 << 20,
-    MAPPED_FLAG = 2
+    MAPPED_FLAG = 2,
+    LARGEST_FLAG_BYTES = 4096,
+    MOST_STEPS_AHEAD = 8,
+    SHORTEST_EXCHANGE = 20000
 };
 
 struct last_use {
@@ -37,7 +41,7 @@ static uintptr_t host_address(const struct model *model, const struct call *copy
 
 // `buffers` gets, for each copy, the need that a wait which completes it has.
 static void note_reuse(const struct program *program, uint8_t *buffers, uint32_t index,
-                       const struct last_use *before, const struct last_use *now)
+                       const struct last_use *before, const struct last_use *now, bool in_ring)
 {
     const struct model *model = program->model;
     const struct call *call = &model->calls[index];
@@ -50,7 +54,10 @@ static void note_reuse(const struct program *program, uint8_t *buffers, uint32_t
         return;
     const uint32_t both[] = {before->call, index};
     for (size_t i = 0; i < G_N_ELEMENTS(both); i++) {
-        buffers[both[i]] = upload ? NEED_REFILL : NEED_RESULT;
+        if (!in_ring)
+            buffers[both[i]] = upload ? NEED_REFILL : NEED_RESULT;
+        else if (!buffers[both[i]])
+            buffers[both[i]] = NEED_RING;
         // With no wait of its own in between, the program relies on the copy itself to block.
         struct step *step = program_step(program, both[i]);
         bool async = call_type(&model->calls[both[i]])->traits & TRAIT_ASYNC;
@@ -65,6 +72,7 @@ static uint8_t *find_reused_buffers(const struct program *program)
     uint8_t *buffers = g_new0(uint8_t, model->call_count);
     g_autofree struct last_use *threads = g_new0(struct last_use, model->thread_count);
     g_autofree int64_t *free_since = g_new0(int64_t, model->thread_count);
+    g_autofree uint32_t *latest = g_new0(uint32_t, model->source_count); // copy from each stack
     g_autoptr(GHashTable) uses = g_hash_table_new(NULL, NULL); // to an index in `history`, plus one
     g_autoptr(GArray) history = g_array_new(false, false, sizeof(struct last_use));
     for (uint32_t i = 0; i < model->call_count; i++) {
@@ -97,29 +105,64 @@ static uint8_t *find_reused_buffers(const struct program *program)
         uint32_t known = GPOINTER_TO_UINT(g_hash_table_lookup(uses, key));
         if (known) {
             struct last_use *before = &g_array_index(history, struct last_use, known - 1);
-            note_reuse(program, buffers, i, before, now);
+            bool in_ring = before->call < latest[call->source] &&
+                           model->calls[before->call].source == call->source;
+            note_reuse(program, buffers, i, before, now, in_ring);
             *before = *now;
         } else {
             g_array_append_vals(history, now, 1);
             g_hash_table_insert(uses, key, GUINT_TO_POINTER(history->len));
         }
+        latest[call->source] = i;
     }
     return buffers;
 }
 
-// Memory that kernels and the host can both touch with no copy for the trace to see.
-static bool shares_memory(const struct model *model)
+// Memory that kernels and the host may both touch with no copy for the trace to see.
+enum sharing {
+    SHARING_NONE,
+    SHARING_POSSIBLE, // kernels can reach any pinned memory, and some is never copied
+    SHARING_DECLARED
+};
+
+static int compare_addresses(const void *left, const void *right)
 {
-    g_autoptr(GHashTable) mapped = g_hash_table_new(NULL, NULL);
+    return COMPARE((uintptr_t)left, (uintptr_t)right);
+}
+
+static void forget_buffer_at(const struct model *model, GTree *buffers, uintptr_t address)
+{
+    GTreeNode *above = g_tree_upper_bound(buffers, (void *)address);
+    GTreeNode *node = above ? g_tree_node_previous(above) : g_tree_node_last(buffers);
+    if (node && address - (uintptr_t)g_tree_node_key(node) <
+                    MAX(model_bytes(model, g_tree_node_value(node)), 1))
+        g_tree_remove(buffers, g_tree_node_key(node));
+}
+
+static enum sharing find_sharing(const struct model *model)
+{
+    if (model->uses_managed_memory)
+        return SHARING_DECLARED;
+    g_autoptr(GTree) uncopied = g_tree_new(compare_addresses); // address to its allocation
     for (const struct call *call = model->calls; call < model->calls + model->call_count; call++) {
         const struct arguments *arguments = model_arguments(model, call);
         if (call_role(call) == ROLE_ALLOCATE && (call_type(call)->traits & TRAIT_PINNED) &&
-            (arguments->detail & MAPPED_FLAG) && call->id != CALL_cudaMallocHost)
-            g_hash_table_add(mapped, (void *)(uintptr_t)arguments->object);
-        else if (g_hash_table_size(mapped) && is_host_copy(model, call))
-            g_hash_table_remove(mapped, (void *)host_address(model, call));
+            !call->result) {
+            g_tree_insert(uncopied, (void *)(uintptr_t)arguments->object, (void *)call);
+        } else if (call_role(call) == ROLE_COPY) {
+            forget_buffer_at(model, uncopied, arguments->object);
+            forget_buffer_at(model, uncopied, arguments->source);
+        }
     }
-    return model->uses_managed_memory || g_hash_table_size(mapped);
+    enum sharing sharing = SHARING_NONE;
+    for (GTreeNode *node = g_tree_node_first(uncopied); node; node = g_tree_node_next(node)) {
+        const struct call *call = g_tree_node_value(node);
+        if ((model_arguments(model, call)->detail & MAPPED_FLAG) && call->id != CALL_cudaMallocHost)
+            return SHARING_DECLARED;
+        if (!model_origin(model, call)->library && model_bytes(model, call) <= LARGEST_FLAG_BYTES)
+            sharing = SHARING_POSSIBLE;
+    }
+    return sharing;
 }
 
 // The need of the copies that nobody has yet waited for, by stream.
@@ -210,34 +253,70 @@ static void find_completing_waits(struct program *program, uint8_t *buffers)
     }
 }
 
-// An upload followed by work elsewhere, or work followed by a download elsewhere, share data.
-static bool orders_streams(const struct program *program, uint32_t index)
+// What a thread does in the few steps after a wait.
+struct sequel {
+    const struct call *awaited, *work; // the GPU work on either side of the wait; each may be NULL
+    float host_time;                   // in its own code, before that work
+    bool reads_time;                   // of an event, before it has waited for any later work
+};
+
+static struct sequel find_sequel(const struct program *program, uint32_t index)
 {
-    enum {
-        MOST_STEPS_AHEAD = 8
-    };
     const struct model *model = program->model;
-    const struct call *wait = &program->calls[index], *next = NULL;
-    for (int i = 0; i < MOST_STEPS_AHEAD && !next && (index = program->steps[index].next) != NONE;
-         i++)
-        if (program->calls[index].operation_count && (program->calls[index].marks & MARK_WORK))
-            next = &program->calls[index];
-    if (!next || wait->awaited == NONE)
-        return false;
-    const struct call *awaited = model_work_behind(model, &model->calls[wait->awaited]);
-    bool after_upload = model_direction(model, awaited) == TRACE_HOST_TO_DEVICE &&
-                        model_direction(model, next) != TRACE_HOST_TO_DEVICE;
-    bool before_download = model_direction(model, next) == TRACE_DEVICE_TO_HOST &&
-                           model_direction(model, awaited) != TRACE_DEVICE_TO_HOST;
-    return next->stream != awaited->stream && (after_upload || before_download);
+    struct sequel sequel = {0};
+    uint32_t work = program->calls[index].awaited;
+    while (work != NONE && !model->calls[work].operation_count && model->calls[work].blocker < work)
+        work = model->calls[work].blocker;
+    sequel.awaited = work == NONE ? NULL : &model->calls[work];
+    bool waited_again = false;
+    for (int i = 0; i < MOST_STEPS_AHEAD && (index = program->steps[index].next) != NONE; i++) {
+        const struct call *call = &program->calls[index];
+        sequel.host_time += sequel.work ? 0 : program->steps[index].gap;
+        if (!sequel.work && call->operation_count && (call->marks & MARK_WORK))
+            sequel.work = call;
+        waited_again |= call->wait != WAIT_NONE;
+        sequel.reads_time |= !waited_again && call_role(call) == ROLE_EVENT_TIME;
+        if (sequel.work && waited_again)
+            break;
+    }
+    return sequel;
 }
 
-static enum need need_by_what_follows(const struct program *program, uint32_t index, bool shared)
+static bool prepares_data(const struct model *model, const struct call *call)
+{
+    enum trace_direction direction = model_direction(model, call);
+    return direction == TRACE_FILL || direction == TRACE_HOST_TO_DEVICE;
+}
+
+// An upload or fill followed by work elsewhere, or work followed by a download elsewhere, share
+// data.
+static bool orders_streams(const struct model *model, const struct sequel *sequel)
+{
+    const struct call *awaited = sequel->awaited, *next = sequel->work;
+    if (!awaited || !next || next->stream == awaited->stream)
+        return false;
+    return (prepares_data(model, awaited) && !prepares_data(model, next)) ||
+           (model_direction(model, next) == TRACE_DEVICE_TO_HOST &&
+            model_direction(model, awaited) != TRACE_DEVICE_TO_HOST);
+}
+
+static bool is_peer_copy(const struct model *model, const struct call *call)
+{
+    return call && model_direction(model, call) == TRACE_PEER_TO_PEER;
+}
+
+// What holds for the whole process.
+struct setting {
+    enum sharing sharing;
+    bool is_rank;
+};
+
+static enum need need_by_what_follows(const struct program *program, uint32_t index,
+                                      const struct sequel *sequel, struct setting setting)
 {
     const struct model *model = program->model;
     const struct call *call = &program->calls[index];
-    uint32_t next = program->steps[index].next;
-    if (next != NONE && call_role(&program->calls[next]) == ROLE_EVENT_TIME)
+    if (sequel->reads_time)
         return NEED_TIMING;
     // A loop that does its own work between queries would lose that work with the wait.
     if (role_is_query(call_role(call))) {
@@ -247,23 +326,34 @@ static enum need need_by_what_follows(const struct program *program, uint32_t in
         if (between > (call->end - call->start) / 2)
             return NEED_HANDOVER;
     }
-    if (next == NONE && program->active_threads > 1)
+    if (program->steps[index].next == NONE && program->active_threads > 1)
         return NEED_HANDOVER;
-    return shared ? NEED_SHARED_MEMORY : NEED_NONE;
+    if (is_peer_copy(model, sequel->awaited) || is_peer_copy(model, sequel->work))
+        return NEED_EXCHANGE;
+    bool stays = sequel->awaited && sequel->work && sequel->awaited->stream == sequel->work->stream;
+    // MPI and its kind send from device memory with no call for the trace to see.
+    if (setting.is_rank && stays && sequel->host_time >= SHORTEST_EXCHANGE)
+        return NEED_EXCHANGE;
+
+    return setting.sharing == SHARING_DECLARED || (setting.sharing == SHARING_POSSIBLE && stays)
+               ? NEED_SHARED_MEMORY
+               : NEED_NONE;
 }
 
 void program_find_needs(struct program *program)
 {
     g_autofree uint8_t *buffers = find_reused_buffers(program);
     find_completing_waits(program, buffers);
-    bool shared = shares_memory(program->model);
+    struct setting setting = {find_sharing(program->model),
+                              model_fact(program->model, TRACE_FACT_RANK)};
     for (uint32_t i = 0; i < program->step_count; i++) {
         struct step *step = &program->steps[i];
         if (!is_explicit_wait(&program->calls[i]))
             continue;
+        struct sequel sequel = find_sequel(program, i);
         if (!step->need)
-            step->need = need_by_what_follows(program, i, shared);
-        if (orders_streams(program, i))
+            step->need = need_by_what_follows(program, i, &sequel, setting);
+        if (orders_streams(program->model, &sequel))
             step->flags |= STEP_ORDERS_STREAMS;
     }
     for (uint32_t i = 0; i < program->wakes->len; i++) {

@@ -23,7 +23,9 @@ enum need {
     NEED_TIMING,        // the program reads an event's time next
     NEED_SHARED_MEMORY, // the host may read managed or mapped memory next
     NEED_HANDOVER,      // another thread goes on from it
-    NEED_FIRST_USE,     // it is set-up that must happen once
+    NEED_RING,      // it completes a copy whose host buffer is used again, but only after others
+    NEED_EXCHANGE,  // another GPU or process may use the awaited work's data next
+    NEED_FIRST_USE, // it is set-up that must happen once
     NEED_LIMIT
 };
 

@@ -34,6 +34,6 @@ void rule_blocking_copy(struct inquiry *inquiry, uint32_t site)
              download ? "the host does not need each result before its next call."
                       : "work on other streams does not need the uploaded data.");
     if (need)
-        evidence_needed(proposal, need);
+        evidence_needed(inquiry, proposal, need);
     proposal_take_advice(inquiry, proposal, ADVICE_WAIT);
 }

@@ -81,7 +81,7 @@ static void propose_dropping(struct inquiry *inquiry, struct proposal *proposal)
             ? "the host code that follows needs nothing from the awaited work."
             : "the work on different streams is independent, and the host needs no result here.");
     if (need)
-        evidence_needed(proposal, need);
+        evidence_needed(inquiry, proposal, need);
 }
 
 void rule_blocking_sync(struct inquiry *inquiry, uint32_t site)

@@ -4,6 +4,7 @@
 
 enum {
     MOST_NAMED_MODULES = 4,
+    MOST_CALLS_IN_FORK = 64,
     LEAST_HANDOVERS = 4
 };
 
@@ -73,6 +74,37 @@ static char *name_held_streams(const struct inquiry *inquiry, const struct barri
     return evidence_streams(model, held);
 }
 
+// Follows a loop over other streams, as the step that gathers their results would.
+static bool joins_streams(const struct model *model, const struct call *legacy)
+{
+    enum trace_direction direction = model_direction(model, legacy);
+    if (direction == TRACE_FILL || direction == TRACE_HOST_TO_DEVICE)
+        return false;
+    const struct call *last = NULL; // of that work
+    for (const struct call *call = legacy;
+         call-- > model->calls && legacy - call < MOST_CALLS_IN_FORK;) {
+        if (call->thread != legacy->thread || call->context != legacy->context)
+            continue;
+        if (call->wait != WAIT_NONE || is_legacy(model, call))
+            return false;
+        if (!call->operation_count || !(call->marks & MARK_WORK) ||
+            model->streams[call->stream].kind != TRACE_STREAM_BLOCKING)
+            continue;
+        if (last && call->source == last->source && call->stream != last->stream)
+            return true;
+        last = last ? last : call;
+    }
+    return false;
+}
+
+static bool mostly_joins(const struct model *model, const struct tally *tally)
+{
+    uint32_t joins = 0;
+    for (guint i = 0; i < tally->calls->len; i++)
+        joins += joins_streams(model, &model->calls[g_array_index(tally->calls, uint32_t, i)]);
+    return 2 * joins > tally->calls->len;
+}
+
 static void propose_moving(struct inquiry *inquiry, const struct barriers *barriers, uint32_t site)
 {
     const struct model *model = inquiry->model;
@@ -107,6 +139,11 @@ static void propose_moving(struct inquiry *inquiry, const struct barriers *barri
     if (alone) {
         proposal->certainty = CERTAINTY_CONDITIONAL;
         set_text(&proposal->fix, "issue it on a stream of its own.");
+    } else if (mostly_joins(model, &proposal->tally)) {
+        proposal->certainty = CERTAINTY_CONDITIONAL;
+        proposal_say(
+            proposal,
+            "It follows work on several streams each time, so it may be meant to join them.");
     }
     proposal_take_advice(inquiry, proposal, ADVICE_DEFAULT_STREAM);
 }

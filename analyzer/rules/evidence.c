@@ -21,6 +21,10 @@ static const char *const need_conditions[NEED_LIMIT] = {
         "the host touches no managed or mapped memory here, which the trace cannot see.",
     [NEED_HANDOVER] =
         "other host work can go on without this result. It seems to depend on this wait.",
+    [NEED_RING] =
+        "the host can go on to its other buffers first. It uses each again, so it must wait at some time.",
+    [NEED_EXCHANGE] =
+        "the exchange is ordered on the GPU instead. Another GPU or process seems to share data here.",
     [NEED_FIRST_USE] = "this set-up can be done earlier.",
 };
 
@@ -106,12 +110,37 @@ static void say_idle_streams(const struct inquiry *inquiry, struct proposal *pro
     proposal_say(proposal, "%s had nothing queued during a typical wait.", streams);
 }
 
+uint32_t count_threads(const struct model *model, const struct tally *tally)
+{
+    g_autofree bool *seen = g_new0(bool, model->thread_count);
+    uint32_t count = 0;
+    for (guint i = 0; i < tally->calls->len; i++) {
+        uint32_t thread = model->calls[g_array_index(tally->calls, uint32_t, i)].thread;
+        count += !seen[thread];
+        seen[thread] = true;
+    }
+    return count;
+}
+
+// A library that returns a value waits for its own small download, which waits for the real work.
+static const struct call *awaited_work(const struct model *model, const struct call *call)
+{
+    if (call->awaited == NONE)
+        return NULL;
+    const struct call *work = &model->calls[call->awaited];
+    bool own_copy = work != call && call_role(work) == ROLE_COPY &&
+                    model_site(model, work) == model_site(model, call);
+    return own_copy && work->reason == REASON_OWN_STREAM && work->blocker != NONE
+               ? &model->calls[work->blocker]
+               : work;
+}
+
 void evidence_held_host(const struct inquiry *inquiry, struct proposal *proposal)
 {
     const struct model *model = inquiry->model;
     const struct tally *tally = &proposal->tally;
     const struct call *call = proposal_call(inquiry, proposal);
-    const struct call *awaited = call->awaited == NONE ? NULL : &model->calls[call->awaited];
+    const struct call *awaited = awaited_work(model, call);
     uint32_t count = tally_count(tally);
     g_autoptr(GString) text = g_string_new(COUNT(count));
     const char *library = model_origin(model, call)->library;
@@ -125,7 +154,11 @@ void evidence_held_host(const struct inquiry *inquiry, struct proposal *proposal
         g_string_append_printf(text, " inside %s (%s%s)", library,
                                copies || count == 1 ? "" : "the longest in ",
                                model_call_name(model, call));
-    if (tally->blocked)
+    uint32_t threads = count_threads(model, tally);
+    if (tally->blocked && threads > 1)
+        g_string_append_printf(text, " held the host for %s, summed over %u threads",
+                               DURATION(tally->blocked), threads);
+    else if (tally->blocked)
         g_string_append_printf(text, " held the host for %s", DURATION(tally->blocked));
     else
         g_string_append(text, " found the GPU done, but would wait once the rest is mended");
@@ -146,8 +179,34 @@ void evidence_held_host(const struct inquiry *inquiry, struct proposal *proposal
     say_idle_streams(inquiry, proposal);
 }
 
-void evidence_needed(struct proposal *proposal, enum need need)
+// Each wait is for a new stream, which got its work only after the wait before had ended.
+static bool serves_streams_in_turn(const struct model *model, const struct tally *tally)
 {
+    uint32_t turns = 0;
+    for (guint i = 1; i < tally->calls->len; i++) {
+        const struct call *before = &model->calls[g_array_index(tally->calls, uint32_t, i - 1)];
+        const struct call *call = &model->calls[g_array_index(tally->calls, uint32_t, i)];
+        if (call->source != before->source || call->thread != before->thread ||
+            call->awaited == NONE || before->awaited == NONE)
+            continue;
+        const struct call *work = &model->calls[call->awaited];
+        turns += work->start >= before->end && work->stream != model->calls[before->awaited].stream;
+    }
+    return 2 * turns > tally->calls->len;
+}
+
+void evidence_needed(const struct inquiry *inquiry, struct proposal *proposal, enum need need)
+{
+    // With a buffer for each stream, the program needs the wait, but not so soon.
+    if (need == NEED_RING && serves_streams_in_turn(inquiry->model, &proposal->tally)) {
+        if (is_explicit_wait(proposal_call(inquiry, proposal)))
+            set_text(
+                &proposal->fix,
+                "give the other streams their work first, and wait for each stream only before the host next touches its buffer.");
+        set_text(&proposal->assumes,
+                 "no stream's work needs the results of the streams before it.");
+        return;
+    }
     proposal->certainty = CERTAINTY_CONDITIONAL;
     set_text(&proposal->assumes, "%s", need_conditions[need]);
 }

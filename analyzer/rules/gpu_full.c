@@ -10,7 +10,7 @@ static bool fills_gpu(const struct model *model, const struct call *call, const 
            occupancy_of(model, &model->operations[call->first_operation]).capacity;
 }
 
-// A full GPU is worth saying only to someone who tried to overlap kernels.
+// A full GPU is worth saying only to someone who tried to overlap kernels on one GPU.
 static uint32_t count_kernel_streams(const struct inquiry *inquiry, int64_t *kernel_time)
 {
     const struct model *model = inquiry->model;
@@ -21,10 +21,14 @@ static uint32_t count_kernel_streams(const struct inquiry *inquiry, int64_t *ker
             times[call->stream] += time_on_gpu(model, call);
             *kernel_time += time_on_gpu(model, call);
         }
-    uint32_t count = 0;
-    for (uint32_t i = 0; i < model->stream_count; i++)
-        count += times[i] > *kernel_time / (20 * (int64_t)MAX(inquiry->stream_count, 1));
-    return count;
+    g_autofree uint32_t *counts = g_new0(uint32_t, model->device_count);
+    uint32_t most = 0;
+    for (uint32_t i = 0; i < model->stream_count; i++) {
+        uint32_t *count = &counts[model->contexts[model->streams[i].context].device];
+        *count += times[i] > *kernel_time / (20 * (int64_t)MAX(inquiry->stream_count, 1));
+        most = MAX(most, *count);
+    }
+    return most;
 }
 
 void rule_gpu_full(struct inquiry *inquiry)

@@ -12,6 +12,20 @@ static bool is_asynchronous_work(const struct model *model, const struct call *c
     return (call->marks & MARK_WORK) && call->operation_count && call->wait == WAIT_NONE;
 }
 
+// A launch that found its queue full was waiting for the GPU, which says nothing of its cost.
+static int64_t mean_launch_time(const struct model *model, const struct tally *tally)
+{
+    int64_t total = 0, count = 0;
+    for (guint i = 0; i < tally->calls->len; i++) {
+        const struct call *call = &model->calls[g_array_index(tally->calls, uint32_t, i)];
+        if (!(call->marks & MARK_QUEUE_FULL)) {
+            total += time_in_call(model, call);
+            count++;
+        }
+    }
+    return total / MAX(count, 1);
+}
+
 // Its kernels are about as short as their launches, and mostly follow other launches.
 static bool is_dense(const struct inquiry *inquiry, uint32_t site, const struct tally *tally)
 {
@@ -23,7 +37,8 @@ static bool is_dense(const struct inquiry *inquiry, uint32_t site, const struct 
         chained +=
             !!(program_step(inquiry->program, g_array_index(tally->calls, uint32_t, i))->flags &
                STEP_CHAINED);
-    return count >= LEAST_LAUNCHES && 2 * chained >= count && tally->on_gpu < 2 * tally->in_calls;
+    return count >= LEAST_LAUNCHES && 2 * chained >= count &&
+           tally->on_gpu / count < 2 * mean_launch_time(inquiry->model, tally);
 }
 
 void rule_launch_bound(struct inquiry *inquiry)
@@ -39,9 +54,11 @@ void rule_launch_bound(struct inquiry *inquiry)
     const char *advice =
         model_origin(inquiry->model, proposal_call(inquiry, proposal))->advice[ADVICE_MANY_CALLS];
     uint32_t count = tally_count(tally);
-    set_text(&proposal->title, "launching takes longer than the kernels run");
+    int64_t launch = mean_launch_time(inquiry->model, tally), kernel = tally->on_gpu / count;
+    set_text(&proposal->title, "launching takes %s the kernels run",
+             launch > kernel ? "longer than" : "over half as long as");
     proposal_say(proposal, "%s launches took %s each, as traced, for kernels of %s.", COUNT(count),
-                 DURATION(tally->in_calls / count), DURATION(tally->on_gpu / count));
+                 DURATION(launch), DURATION(kernel));
     if (advice)
         set_text(&proposal->fix, "%s", advice);
     set_text(

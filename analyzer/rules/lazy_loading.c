@@ -32,7 +32,7 @@ void rule_lazy_loading(struct inquiry *inquiry)
     set_text(&proposal->title, "a kernel's first launch waits for the work already running");
     proposal_say(
         proposal,
-        "%s call%s loaded code on first use, behind %s of other GPU work. This happens once for each kernel.",
-        COUNT(count), PLURAL(count), DURATION(proposal->weight));
+        "%s call%s loaded code on first use, which waits for all earlier GPU work. This happens once for each kernel.",
+        COUNT(count), PLURAL(count));
     set_text(&proposal->assumes, "the loading moves to start-up, where it is not counted.");
 }

@@ -3,7 +3,8 @@
 
 // A synchronous copy is worth pinning for its speed alone only if it is this large.
 enum {
-    LEAST_CRAWLING_COPY = 256 << 10
+    LEAST_CRAWLING_COPY = 256 << 10,
+    LEAST_REMAKES = 4
 };
 
 static bool is_pageable(const struct model *model, const struct call *call, const struct step *step)
@@ -21,6 +22,13 @@ static struct proposal *propose_pinning(struct inquiry *inquiry, uint32_t site, 
     struct tally tally = {0};
     if (!tally_site(inquiry, site, ROLE_BIT(ROLE_COPY), is_pageable, &tally))
         return NULL;
+    // The remedy for filling a new container or handle is to make it once, which is so already.
+    if ((model_origin(inquiry->model, &inquiry->model->calls[tally.heaviest])->traits &
+         LIBRARY_OWNS_MEMORY) &&
+        tally_count(&tally) < LEAST_REMAKES) {
+        tally_clear(&tally);
+        return NULL;
+    }
     struct proposal *proposal = propose(inquiry, CAUSE_PAGEABLE_COPY, site, &tally);
     const struct call *call = proposal_call(inquiry, proposal);
     enum need need = tally_need(&proposal->tally);
@@ -50,7 +58,7 @@ static struct proposal *propose_pinning(struct inquiry *inquiry, uint32_t site, 
              : download ? "the host does not need each result before its next call."
                         : "the host does not change the buffer before the copy has run.");
     if (deferred)
-        evidence_needed(proposal, need);
+        evidence_needed(inquiry, proposal, need);
     proposal_take_advice(inquiry, proposal, ADVICE_PAGEABLE);
     return proposal;
 }

@@ -87,6 +87,9 @@ void rule_spin_wait(struct inquiry *inquiry)
     g_array_set_size(proposal->related, 0);
     set_text(&proposal->title, "waiting in %s keeps a CPU core busy",
              evidence_subject(inquiry, proposal));
+    uint32_t threads = count_threads(inquiry->model, &proposal->tally);
+    if (threads > 1)
+        proposal_say(proposal, "The CPU time is summed over %u threads.", threads);
     if (role_is_query(call_role(call))) {
         proposal_say(proposal, "A polling loop spins whatever the scheduling flag.");
         set_text(
