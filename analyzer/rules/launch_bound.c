@@ -2,7 +2,8 @@
 #include "analyzer/rules/rules.h"
 
 enum {
-    LEAST_LAUNCHES = 50
+    LEAST_LAUNCHES = 50,
+    DEEP_QUEUE = 256
 };
 
 static bool is_asynchronous_work(const struct model *model, const struct call *call,
@@ -13,12 +14,14 @@ static bool is_asynchronous_work(const struct model *model, const struct call *c
 }
 
 // A launch that found its queue full was waiting for the GPU, which says nothing of its cost.
+// CUPTI does not always say so, but the work then starts hundreds of launches later.
 static int64_t mean_launch_time(const struct model *model, const struct tally *tally)
 {
     int64_t total = 0, count = 0;
     for (guint i = 0; i < tally->calls->len; i++) {
         const struct call *call = &model->calls[g_array_index(tally->calls, uint32_t, i)];
-        if (!(call->marks & MARK_QUEUE_FULL)) {
+        if (!(call->marks & MARK_QUEUE_FULL) &&
+            evidence_delay(model, call) / DEEP_QUEUE <= time_in_call(model, call)) {
             total += time_in_call(model, call);
             count++;
         }
