@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include "analyzer/model/building.h"
+#include "analyzer/model/pages.h"
 #include "analyzer/model/units.h"
 #include "analyzer/symbols/error.h"
 #include "trace/reader.h"
@@ -313,6 +314,8 @@ static bool read_records(struct reading *reading, GError **error)
         if (reader->offset == chunk)
             continue;
         chunk = reader->offset;
+        prefer_huge_pages(reading->calls->data);
+        prefer_huge_pages(reading->operations->data);
         if (!within_limits(reading, error))
             return false;
         if (options->progress)

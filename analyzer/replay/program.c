@@ -2,6 +2,7 @@
 
 #include "analyzer/model/heap.h"
 #include "analyzer/model/order.h"
+#include "analyzer/model/pages.h"
 #include "analyzer/replay/engine.h"
 
 // Longer delays are queueing, which the simulator must find for itself.
@@ -89,6 +90,10 @@ static void split_call(const struct model *model, const struct call *call, struc
     } else if (call->wait != WAIT_NONE) {
         issue = call->start + stall;
         released = call->awaited == NONE ? issue : model->calls[call->awaited].gpu_end;
+        // It lost a race with another thread's work, and must lose it in the replay too.
+        if (call->awaited != NONE && &model->calls[call->awaited] > call)
+            issue = MAX(issue, MIN(model_issue_time(model, &model->calls[call->awaited]) + 1,
+                                   MIN(issue + MOST_LATENCY, call->end)));
     }
     step->stall = (float)stall;
     step->cost = (float)(issue - call->start);
@@ -347,6 +352,7 @@ struct program *program_new(const struct model *model)
                          .segment_starts = g_array_new(false, false, sizeof(uint32_t))};
     choose_span(program);
     program->steps = g_new(struct step, program->step_count);
+    prefer_huge_pages(program->steps);
     for (uint32_t i = 0; i < program->step_count; i++) {
         const struct call *call = &program->calls[i];
         struct step *step = &program->steps[i];

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
+#include "analyzer/model/pages.h"
 #include "analyzer/replay/simulator.h"
 
 // A shorter replay is over before a thread has started.
@@ -165,20 +166,20 @@ struct replay *replay_new(const struct program *program)
     return replay;
 }
 
-static void free_simulators(struct replay *replay)
+static void release_memory(struct replay *replay)
 {
     for (enum scenario scenario = 0; scenario < SCENARIO_COUNT; scenario++) {
         struct track *track = take_track(replay, scenario);
         g_clear_pointer(&track->simulator, simulator_free);
+        g_clear_pointer(&track->rests, g_free);
     }
 }
 
 void replay_free(struct replay *replay)
 {
-    free_simulators(replay);
+    release_memory(replay);
     for (struct track *track = replay->tracks; track < replay->tracks + SCENARIO_COUNT; track++) {
         g_hash_table_unref(track->savings);
-        g_free(track->rests);
         g_free(track->site_edits);
         g_free(track->edited_segments);
     }
@@ -209,8 +210,10 @@ void replay_start_saving(struct replay *replay, const GArray *edits, enum scenar
 struct scheduled *replay_schedule(struct replay *replay, const GArray *edits)
 {
     // The schedule is the analysis's peak in memory.
-    free_simulators(replay);
+    release_memory(replay);
+    malloc_trim(0);
     struct scheduled *schedule = g_new0(struct scheduled, replay->program->model->call_count + 1);
+    prefer_huge_pages(schedule);
     simulate_edited(take_track(replay, SCENARIO_LIKELY), edits,
                     &(struct run){.schedule = schedule + replay->program->first_call});
     return schedule;

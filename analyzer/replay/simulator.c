@@ -285,6 +285,8 @@ int64_t simulator_run(struct simulator *simulator, struct run *run)
     simulator->host_end = program->start;
     gpu->schedule = run->schedule;
     gpu_reset(gpu);
+    // In a damaged trace, threads may have been left waiting for each other.
+    g_hash_table_remove_all(simulator->sleepers);
     for (uint32_t i = 0; i < gpu->order.stream_count; i++)
         simulator->parked[i] = NONE;
     for (uint32_t i = 0; i < program->wakes->len; i++)

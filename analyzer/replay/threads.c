@@ -171,7 +171,10 @@ static void link_lock(struct linker *linker, uint32_t index)
     if (!found || call->wait >= WAIT_OWN_START)
         return;
     struct keyed release = linker->releases[found - 1];
-    int64_t own_since = call->start + (hidden_wait ? 0 : model_waited(program->model, call));
+    // Work that was issued later can have been awaited only once the lock was free.
+    bool awaits_later = call->awaited != NONE && call->awaited > program->first_call + index;
+    int64_t own_since =
+        call->start + (hidden_wait || awaits_later ? 0 : model_waited(program->model, call));
     if (release.key - own_since < LEAST_PAUSE / 4 ||
         program->calls[release.index].context != call->context)
         return;

@@ -60,6 +60,14 @@ static void tally_add(const struct inquiry *inquiry, struct tally *tally, uint32
     }
 }
 
+static bool is_counted(const struct inquiry *inquiry, uint32_t index, uint32_t roles,
+                       call_test *test)
+{
+    const struct call *call = &inquiry->model->calls[index];
+    return (call->marks & MARK_IN_SCOPE) && (ROLE_BIT(call_role(call)) & roles) &&
+           test(inquiry->model, call, program_step(inquiry->program, index));
+}
+
 bool tally_site(const struct inquiry *inquiry, uint32_t site, uint32_t roles, call_test *test,
                 struct tally *tally)
 {
@@ -68,12 +76,10 @@ bool tally_site(const struct inquiry *inquiry, uint32_t site, uint32_t roles, ca
     uint32_t before = tally_count(tally);
     for (uint32_t i = 0; (inquiry->site_roles[site] & roles) && i < model->sites[site].call_count;
          i++) {
-        const struct call *call = &model->calls[calls[i]];
         if (i + FETCH_DISTANCE < model->sites[site].call_count)
             program_prefetch(inquiry->program,
                              calls[i + FETCH_DISTANCE] - inquiry->program->first_call);
-        if ((call->marks & MARK_IN_SCOPE) && (ROLE_BIT(call_role(call)) & roles) &&
-            test(model, call, program_step(inquiry->program, calls[i])))
+        if (is_counted(inquiry, calls[i], roles, test))
             tally_add(inquiry, tally, calls[i]);
     }
     return tally_count(tally) > before;
@@ -187,20 +193,42 @@ static int compare_weights(const void *left, const void *right)
     return (a->weight < b->weight) - (a->weight > b->weight);
 }
 
+struct site_tally {
+    struct tally tally;
+    int64_t weight;
+};
+
+// One pass in the calls' own order is several times faster than going site by site.
+static struct site_tally *tally_sites(const struct inquiry *inquiry,
+                                      const struct spread_fault *fault)
+{
+    const struct model *model = inquiry->model;
+    struct site_tally *sites = g_new0(struct site_tally, model->site_count);
+    uint32_t roles = 0;
+    for (uint32_t site = 0; site < model->site_count; site++)
+        roles |= inquiry->site_roles[site] & fault->roles;
+    for (uint32_t i = 0; roles && i < model->call_count; i++) {
+        const struct call *call = &model->calls[i];
+        if (!is_counted(inquiry, i, roles, fault->test))
+            continue;
+        struct site_tally *site = &sites[model_site(model, call)];
+        tally_add(inquiry, &site->tally, i);
+        site->weight += fault->weigh(model, call);
+    }
+    return sites;
+}
+
 struct proposal *propose_spread(struct inquiry *inquiry, const struct spread_fault *fault)
 {
     const struct model *model = inquiry->model;
     g_autoptr(GArray) sites = g_array_new(false, false, sizeof(struct weighed_site));
     struct tally all = {0};
     int64_t total = 0, most = -1;
+    g_autofree struct site_tally *tallies = tally_sites(inquiry, fault);
     for (uint32_t site = 0; site < model->site_count; site++) {
-        struct tally tally = {0};
-        if (tally_site(inquiry, site, fault->roles, fault->test, &tally) &&
-            (!fault->accept || fault->accept(inquiry, site, &tally))) {
-            struct weighed_site weighed = {site};
-            for (guint i = 0; i < tally.calls->len; i++)
-                weighed.weight +=
-                    fault->weigh(model, &model->calls[g_array_index(tally.calls, uint32_t, i)]);
+        struct tally tally = tallies[site].tally;
+        if (tally.calls && (!fault->accept || fault->accept(inquiry, site, &tally))) {
+            struct weighed_site weighed = {site, tallies[site].weight};
             g_array_append_val(sites, weighed);
             total += weighed.weight;
             if (!all.calls)

@@ -3,10 +3,15 @@ foreach name : [
   'compare',
   'libraries',
   'merge',
+  'model',
   'output',
+  'replay',
   'suppress',
   'symbols',
   'trace',
 ]
-  executable('test_' + name, 'test_' + name + '.c', dependencies: analyzer_dep)
+  executable(
+    'test_' + name, 'test_' + name + '.c',
+    dependencies: [analyzer_dep, synthetic_dep, cuda_headers],
+  )
 endforeach
