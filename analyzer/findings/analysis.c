@@ -14,6 +14,7 @@
 enum {
     WORTHWHILE_SHARE = 50,
     NEGLIGIBLE_SHARE = 1000,
+    HABIT_FACTOR = 4,
     MOST_NOTES = 4
 };
 #define LEAST_WORTHWHILE MS
@@ -185,11 +186,27 @@ static unsigned list_plan(struct analysis *analysis, const struct plan *plan,
     return left_out;
 }
 
+// A habit, such as a wait after every launch, may cost much in all and little at any one line.
+static void plan_for_a_habit(struct analysis *analysis, struct plan *plan)
+{
+    if (plan->priced->len || !plan->minor ||
+        plan_minor_saving(plan) < HABIT_FACTOR * plan->threshold)
+        return;
+    for (guint i = analysis->proposals->len; i-- > 0;) {
+        const struct proposal *proposal = analysis->proposals->pdata[i];
+        if (proposal->certainty == CERTAINTY_SURE)
+            suppress(analysis, proposal);
+    }
+    if (gather_alike(analysis->proposals) || analysis->report->suppressed)
+        make_plan(analysis, plan, CERTAINTY_SURE, NULL);
+}
+
 static void list_priced(struct analysis *analysis)
 {
     struct report *report = analysis->report;
     struct plan *plan = &analysis->plan, notes = {0};
     make_plan(analysis, plan, CERTAINTY_SURE, NULL);
+    plan_for_a_habit(analysis, plan);
     list_plan(analysis, plan, SEVERITY_WARNING);
     progress(analysis, 0.7);
     make_plan(analysis, &notes, CERTAINTY_CONDITIONAL, plan);

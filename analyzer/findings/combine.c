@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analyzer/model/heap.h"
+#include "analyzer/model/units.h"
 
 enum {
     LEAST_LOOP_COUNT = 4,
@@ -58,6 +59,42 @@ void combine_proposals(const struct model *model, GPtrArray *proposals)
         all[kept++] = proposal;
     }
     g_ptr_array_set_size(proposals, (gint)kept);
+}
+
+static bool is_gatherable(const struct proposal *proposal)
+{
+    return proposal->certainty == CERTAINTY_SURE && !proposal->stands_alone;
+}
+
+bool gather_alike(GPtrArray *proposals)
+{
+    struct proposal **all = (struct proposal **)proposals->pdata, *lead = NULL;
+    for (guint i = 0; i < proposals->len; i++)
+        if (is_gatherable(all[i]) && (!lead || all[i]->weight > lead->weight))
+            lead = all[i];
+    guint kept = 0;
+    for (guint i = 0; i < proposals->len; i++) {
+        struct proposal *other = all[i];
+        if (other == lead || !is_gatherable(other) || other->cause != lead->cause ||
+            !g_str_equal(other->fix, lead->fix)) {
+            all[i] = all[kept];
+            all[kept++] = other;
+            continue;
+        }
+        g_array_append_vals(lead->edits, other->edits->data, other->edits->len);
+        g_array_append_vals(lead->tally.calls, other->tally.calls->data, other->tally.calls->len);
+        lead->tally.blocked += other->tally.blocked;
+        lead->weight += other->weight;
+        proposal_relate(lead, "also at", other->site);
+    }
+    guint others = proposals->len - kept;
+    g_ptr_array_set_size(proposals, (gint)kept);
+    if (others)
+        proposal_say(
+            lead,
+            "The same happens at %s other place%s. None is worth much alone; the saving is for them all.",
+            COUNT(others), PLURAL(others));
+    return others;
 }
 
 // The main loop is made of the sites that repeat and have a fair share of the GPU's time.

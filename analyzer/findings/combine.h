@@ -5,6 +5,8 @@
 
 // Leaves at most one sure and one conditional proposal for a site, besides those that stand alone.
 void combine_proposals(const struct model *model, GPtrArray *proposals);
+// Makes one proposal of the heaviest and all that have its fix. False if no other has.
+bool gather_alike(GPtrArray *proposals);
 
 // What happens once, or outside the main loop, must not crowd that out: it becomes conditional
 // if it is large, and is dropped if not.
