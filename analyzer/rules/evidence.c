@@ -147,7 +147,7 @@ void evidence_held_host(const struct inquiry *inquiry, struct proposal *proposal
     bool copies = proposal->cause == CAUSE_PAGEABLE_COPY || proposal->cause == CAUSE_BLOCKING_COPY;
     if (copies)
         g_string_append_printf(text, " %s of %s", count == 1 ? "copy" : "copies",
-                               BYTES(tally->bytes / count));
+                               BYTES(tally->bytes / MAX(count, 1)));
     else
         g_string_append_printf(text, " %s%s", library ? "wait" : "call", PLURAL(count));
     if (library)
@@ -220,8 +220,8 @@ void evidence_pinned_rate(const struct inquiry *inquiry, struct proposal *propos
     };
     const struct tally *tally = &proposal->tally;
     const struct call *call = proposal_call(inquiry, proposal);
-    if (!(call->marks & MARK_PAGEABLE) || tally->bytes / tally_count(tally) < LARGE_COPY ||
-        !tally->on_gpu)
+    if (!(call->marks & MARK_PAGEABLE) ||
+        tally->bytes < (uint64_t)tally_count(tally) * LARGE_COPY || !tally->on_gpu)
         return;
     enum rate_source source;
     double rate = pinned_rate(inquiry->program, call, SCENARIO_LIKELY, &source);
