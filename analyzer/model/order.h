@@ -44,6 +44,6 @@ static inline void order_begin(struct order *order)
 // `work` may be NONE.
 void order_after(struct order *order, uint32_t work, enum reason reason);
 // What new work on a stream follows, which is also what a wait for that stream covers.
-void order_after_stream(struct order *order, uint32_t stream);
+void order_after_stream(struct order *order, uint32_t index);
 void order_after_context(struct order *order, uint32_t context, enum reason reason);
-void order_submit(struct order *order, uint32_t stream, uint32_t work);
+void order_submit(struct order *order, uint32_t index, uint32_t work);

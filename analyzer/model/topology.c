@@ -150,7 +150,7 @@ static uint32_t *number_streams(struct building *building)
     keyed_sort(sorted, count);
 
     uint32_t *indices = g_new(uint32_t, count);
-    g_autofree uint32_t *owners = g_new(uint32_t, count);
+    g_autofree uint32_t *owners = g_new0(uint32_t, count);
     model->streams = g_new0(struct stream, count);
     for (uint32_t i = 0; i < count; i++) {
         const struct raw_stream *raw = &raws[sorted[i].index];
