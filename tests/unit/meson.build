@@ -6,6 +6,7 @@ foreach name : [
   'model',
   'output',
   'replay',
+  'rules',
   'suppress',
   'symbols',
   'trace',
