@@ -35,6 +35,7 @@ def seeds(target: str) -> list[bytes]:
     if target in TEXT_SEEDS:
         return [os.fsencode(text) for text in TEXT_SEEDS[target]]
     recordings = sorted(ROOT.glob("tests/recordings/*/slow.cct.xz"))
+    recordings += sorted(ROOT.glob("tests/fuzz/found/*.cct.xz"))  # these once failed
     traces = [lzma.decompress(path.read_bytes()) for path in recordings]
     if target == "names":
         return sorted({name for trace in traces for name in re.findall(rb"_Z\w{4,2000}", trace)})
