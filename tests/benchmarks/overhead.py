@@ -127,10 +127,9 @@ class Worker:
         return sum(path.stat().st_size for path in self.folder.glob("trace.*"))
 
     def check_exit(self) -> None:
-        if self.failed:
+        if self.failed or self.configuration.launcher:
             return
-        # An nsys without its importer fails after it has recorded everything.
-        if self.process.returncode and not self.configuration.launcher:
+        if self.process.returncode:
             self.fail(f"ended with status {self.process.returncode}")
         elif self.configuration.writes_trace and not self.trace_bytes():
             self.fail("left no trace")
@@ -141,7 +140,8 @@ def stop(workers: list[Worker]) -> None:
         worker.requests.close()
     deadline = time.monotonic() + EXIT_TIMEOUT_S
     for worker in workers:
-        worker.end_by(deadline)
+        # Nsight Systems would go on to convert its recording, which is not what is timed.
+        worker.end_by(0 if worker.configuration.launcher else deadline)
         worker.replies.close()
 
 
