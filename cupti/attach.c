@@ -58,7 +58,7 @@ static void *collect(void *unused)
     struct thread *thread = thread_current();
     if (thread)
         thread->busy = true;
-    while (!wait_for_exit()) {
+    for (clock_calibrate(); !wait_for_exit(); clock_calibrate()) {
         links_record();
         cupti.ActivityFlushAll(0);
     }

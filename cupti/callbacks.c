@@ -93,8 +93,10 @@ static void leave(const struct decoder *decoder, const CUpti_CallbackData *data)
     call_leave(thread, layer, result);
 }
 
-static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                                 const void *payload)
+__attribute__((hot, flatten)) static void CUPTIAPI on_callback(void *unused,
+                                                               CUpti_CallbackDomain domain,
+                                                               CUpti_CallbackId id,
+                                                               const void *payload)
 {
     (void)unused;
     int saved_errno = errno;

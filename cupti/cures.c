@@ -8,6 +8,7 @@
 
 #include "cupti/api.h"
 #include "cupti/driver.h"
+#include "recorder/call_path.h"
 #include "recorder/facts.h"
 #include "recorder/message.h"
 #include "recorder/thread.h"
@@ -209,7 +210,7 @@ void cures_enable(CUpti_SubscriberHandle subscriber)
 }
 
 // In the relaxed mode, no call of this thread's can spoil a stream capture that is under way.
-static void apply(const struct hook *hook, const void *parameters)
+OFF_THE_CALL_PATH static void apply(const struct hook *hook, const void *parameters)
 {
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
     if (!CALL(hook->cure, cuThreadExchangeStreamCaptureMode, &mode))

@@ -5,5 +5,6 @@ cupti_library = static_library(
   'driver.c', 'links.c', cupti_locate_source,
   dependencies: [recorder_dep, cuda_headers],
   gnu_symbol_visibility: 'hidden',
+  c_args: guest_inlining,
 )
 cupti_dep = declare_dependency(link_with: cupti_library, dependencies: [recorder_dep, cuda_headers])

@@ -11,7 +11,8 @@ process that uses CUDA. This page describes format version 1.0.
 
 A trace is a header and then chunks of records. Integers are little-endian,
 and unsigned unless their type starts with _i_. Times are nanoseconds of
-the traced machine's CLOCK_MONOTONIC. Text ends with a zero byte, and is
+a steady clock that starts as the traced machine's CLOCK_MONOTONIC, and may
+drift from it by a few parts in a million. Text ends with a zero byte, and is
 whatever bytes the program supplied: it need not be UTF-8. Layouts are given
 as offset, type and name; bytes that are not named are zero.
 

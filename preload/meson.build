@@ -3,7 +3,8 @@ libcctrace = shared_library(
   'cctrace', 'lifecycle.c', 'nvtx.c', 'report.c', 'runtimes.c', 'wrappers.c',
   dependencies: cupti_dep,
   gnu_symbol_visibility: 'hidden',
-  link_args: ['-Wl,--version-script=' + version_script, '-Wl,-z,nodelete', '-Wl,-z,now'],
+  link_args: ['-Wl,--version-script=' + version_script, '-Wl,-z,nodelete', '-Wl,-z,now']
+    + guest_inlining,
   link_depends: version_script,
   install: true,
 )

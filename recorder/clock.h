@@ -1,5 +1,6 @@
 #pragma once
 
+#include <stdatomic.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -12,8 +13,31 @@ static inline uint64_t clock_read(clockid_t clock)
     return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
 }
 
+enum {
+    CLOCK_SLOPE_BITS = 40
+};
+
+// Turns the processor's counter into nanoseconds. The slope is 0 until it has been measured.
+extern struct clock_line {
+    _Atomic int64_t slope;
+    uint64_t ticks, ns;
+} clock_line;
+
+// For one thread to call now and then. Once it has seen enough time pass, clock_now reads the
+// counter itself: clock_gettime costs several times as much in the cold caches that a launch
+// leaves.
+void clock_calibrate(void);
+
+// CLOCK_MONOTONIC, or a line that continues it.
 static inline uint64_t clock_now(void)
 {
+#ifdef __x86_64__
+    int64_t slope = atomic_load_explicit(&clock_line.slope, memory_order_acquire);
+    if (slope) {
+        int64_t ticks = (int64_t)(__builtin_ia32_rdtsc() - clock_line.ticks);
+        return clock_line.ns + (uint64_t)((__int128)ticks * slope >> CLOCK_SLOPE_BITS);
+    }
+#endif
     return clock_read(CLOCK_MONOTONIC);
 }
 

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "recorder/call_path.h"
 #include "recorder/settings.h"
 #include "recorder/thread.h"
 
@@ -27,7 +28,7 @@ static const char *const cuda_variables[] = {
     "CCTRACE_CURE",
 };
 
-void facts_record(const char *key, const char *format, ...)
+OFF_THE_CALL_PATH void facts_record(const char *key, const char *format, ...)
 {
     static atomic_uint sequence;
     char text[PATH_MAX];

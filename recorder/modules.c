@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "recorder/call_path.h"
 #include "recorder/intern.h"
 #include "recorder/settings.h"
 #include "recorder/thread.h"
@@ -136,7 +137,7 @@ static int check_counter(struct dl_phdr_info *info, size_t size, void *data)
     return 1;
 }
 
-void modules_check_for_unloads(void)
+OFF_THE_CALL_PATH void modules_check_for_unloads(void)
 {
     dl_iterate_phdr(check_counter, NULL);
 }

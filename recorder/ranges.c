@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "recorder/call_path.h"
 #include "recorder/clock.h"
 #include "recorder/intern.h"
 #include "recorder/thread.h"
@@ -86,7 +87,7 @@ void ranges_end(const char *domain, uint64_t range)
     note(TRACE_RANGE_END, domain, range, NULL);
 }
 
-void ranges_record_held(void)
+OFF_THE_CALL_PATH void ranges_record_held(void)
 {
     if (is_holding())
         return;

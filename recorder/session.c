@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "recorder/call_path.h"
 #include "recorder/clock.h"
 #include "recorder/facts.h"
 #include "recorder/intern.h"
@@ -136,7 +137,7 @@ static bool begin_trace(void)
     return true;
 }
 
-bool session_open(void)
+OFF_THE_CALL_PATH bool session_open(void)
 {
     if (session.state != SESSION_IDLE)
         return session_is_recording();
@@ -156,7 +157,7 @@ bool session_open(void)
     return session_is_recording();
 }
 
-void session_warn_if_stopped(void)
+OFF_THE_CALL_PATH void session_warn_if_stopped(void)
 {
     int error = atomic_load_explicit(&session.file.error, memory_order_relaxed);
     if (!error || warned || atomic_exchange(&warned, true))

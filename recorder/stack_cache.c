@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "recorder/call_path.h"
+
 // A proof costs as much as about a hundred quick walks, or a few slow ones.
 enum {
     SIGHTINGS_TO_LEARN = 100,
@@ -88,7 +90,7 @@ void stack_cache_learn(struct stack_cache *cache, const struct stack_proof *proo
     cache->words_used += entry->word_count;
 }
 
-void stack_cache_clear(struct stack_cache *cache, uint32_t generation)
+OFF_THE_CALL_PATH void stack_cache_clear(struct stack_cache *cache, uint32_t generation)
 {
     memset(cache, 0, offsetof(struct stack_cache, words));
     cache->generation = generation;

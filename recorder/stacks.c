@@ -12,7 +12,7 @@
 // Unloading one module and loading another takes longer than this, so a thread that checked so
 // recently cannot be running in the new one.
 enum {
-    UNLOAD_CHECK_NS = 20000,
+    UNLOAD_CHECK_NS = 50000,
     STALL_NS = 5000
 };
 
@@ -81,7 +81,7 @@ __attribute__((noinline)) static uint32_t walk(struct thread *thread, const void
     return id;
 }
 
-__attribute__((noinline)) uint32_t stacks_capture(struct thread *thread, uint64_t now)
+__attribute__((hot, flatten, noinline)) uint32_t stacks_capture(struct thread *thread, uint64_t now)
 {
     if (now - thread->modules_checked_ns > UNLOAD_CHECK_NS) {
         thread->modules_checked_ns = now;

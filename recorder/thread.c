@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "recorder/call_path.h"
 #include "recorder/clock.h"
 
 // Reading a thread's CPU time is a system call, so only long intervals pay for it.
@@ -66,7 +67,7 @@ static struct thread *take_log(void)
     return log;
 }
 
-struct thread *thread_acquire(void)
+OFF_THE_CALL_PATH struct thread *thread_acquire(void)
 {
     struct thread *thread = take_log();
     if (!thread)
@@ -100,8 +101,8 @@ void *thread_reserve(struct thread *thread, size_t size)
     return trace_writer_reserve(&thread->calls, size);
 }
 
-void thread_record_interval(struct thread *thread, enum trace_kind kind, uint64_t start_ns,
-                            uint64_t end_ns)
+OFF_THE_CALL_PATH void thread_record_interval(struct thread *thread, enum trace_kind kind,
+                                              uint64_t start_ns, uint64_t end_ns)
 {
     struct trace_interval *interval = thread_reserve(thread, sizeof *interval);
     if (!interval)

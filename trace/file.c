@@ -141,6 +141,9 @@ bool trace_file_extend(struct trace_file *file, uint32_t size, struct trace_exte
     void *bytes = MAP_FAILED;
     int error = store(file, offset, NULL, size, &bytes);
     bool mapped = bytes != MAP_FAILED;
+    // One stall, which the trace records, instead of a page fault every hundred calls.
+    if (mapped && !error)
+        madvise(bytes, size, MADV_POPULATE_WRITE);
     if (!error && !mapped)
         bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (error || bytes == MAP_FAILED) {

@@ -1,6 +1,6 @@
 // The bytes of a trace file. cctrace(5) describes them; nothing here may be renumbered or
-// reordered. Times are nanoseconds of CLOCK_MONOTONIC. A record may grow at its tail in a minor
-// version.
+// reordered. Times are nanoseconds of a clock that follows CLOCK_MONOTONIC. A record may grow at
+// its tail in a minor version.
 #pragma once
 
 #include <stdint.h>

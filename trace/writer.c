@@ -24,31 +24,6 @@ bool trace_writer_next_chunk(struct trace_writer *writer, size_t size)
     return true;
 }
 
-void *trace_writer_reserve(struct trace_writer *writer, size_t size)
-{
-    bool stopped = atomic_load_explicit(&writer->file->error, memory_order_relaxed);
-    if (!stopped && (trace_writer_has_room(writer, size) || trace_writer_next_chunk(writer, size)))
-        return writer->chunk.bytes + writer->used;
-    trace_file_count_loss(writer->file);
-    return NULL;
-}
-
-void trace_writer_commit(struct trace_writer *writer, enum trace_kind kind, size_t size)
-{
-    struct trace_record *record = (struct trace_record *)(writer->chunk.bytes + writer->used);
-    record->size = (uint16_t)trace_padded(size);
-    // The kind goes last: a process killed before this store leaves no half-written record.
-    __atomic_store_n(&record->kind, (uint16_t)kind, __ATOMIC_RELEASE);
-    writer->used += record->size;
-    trace_writer_update(writer, record);
-}
-
-void trace_writer_update(struct trace_writer *writer, const struct trace_record *record)
-{
-    if (!writer->chunk.mapped)
-        trace_file_write_through(writer->file, &writer->chunk, record, record->size);
-}
-
 static bool write_parts(struct trace_writer *writer, enum trace_kind kind, const char *record,
                         size_t size, const char *text)
 {
