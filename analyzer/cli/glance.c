@@ -35,7 +35,8 @@ bool glance_is_idle(const char *path)
     bool idle = reader.header.end_ns && !reader.header.stop_errno;
     for (const struct trace_record *record; idle && (record = trace_reader_next(&reader));)
         idle = record->kind != TRACE_CALL && record->kind != TRACE_KERNEL &&
-               !value_of(record, TRACE_FACT_RANK) && !value_of(record, TRACE_FACT_CUPTI_PROBLEM);
+               !value_of(record, TRACE_FACT_RANK) && !value_of(record, TRACE_FACT_CAPTURE) &&
+               !value_of(record, TRACE_FACT_CUPTI_PROBLEM);
     idle &= !reader.cut && !reader.damaged_places;
     trace_reader_close(&reader);
     return idle;
