@@ -48,17 +48,48 @@ static bool is_untimed(const struct call *call)
            (call_role(call) == ROLE_HOST_FUNCTION || call_role(call) == ROLE_UNTIMED_WORK);
 }
 
-// Untimed work ended by the time that the next operation in its stream began. Until the sweep
-// reaches it, its `awaited` is that operation's call.
+// By when all that a call followed had ended.
+static int64_t went_ahead(const struct call *call)
+{
+    return call->operation_count ? call->gpu_start : call->end;
+}
+
+// Both are calls plus one, or 0.
+static uint32_t sooner(const struct model *model, uint32_t a, uint32_t b)
+{
+    return !b || (a && went_ahead(&model->calls[a - 1]) <= went_ahead(&model->calls[b - 1])) ? a
+                                                                                             : b;
+}
+
+// Untimed work ended before the first operation or wait that had to follow it went ahead. Until the
+// sweep reaches it, its `awaited` is that call.
 static void find_successors(struct model *model)
 {
-    g_autofree uint32_t *next = g_new0(uint32_t, model->stream_count); // plus one
+    g_autofree uint32_t *by_stream = g_new0(uint32_t, model->stream_count);
+    g_autofree struct {
+        uint32_t on_legacy, on_blocking, for_all;
+    } *by_context = g_malloc0_n(model->context_count, sizeof *by_context);
     for (uint32_t i = model->call_count; i-- > 0;) {
         struct call *call = &model->calls[i];
-        if (is_untimed(call))
-            call->awaited = next[call->stream] - 1;
-        else if ((call->marks & MARK_WORK) && call->operation_count)
-            next[call->stream] = i + 1;
+        uint32_t *for_all = &by_context[call->context].for_all;
+        if (call_role(call) == ROLE_DEVICE_SYNC && call->wait != WAIT_NONE)
+            *for_all = sooner(model, *for_all, i + 1);
+        if (!(call->marks & MARK_WORK) && call->wait != WAIT_STREAM)
+            continue;
+        enum trace_stream_kind kind = model->streams[call->stream].kind;
+        uint32_t *legacy = &by_context[call->context].on_legacy,
+                 *blocking = &by_context[call->context].on_blocking;
+        if (is_untimed(call)) {
+            uint32_t barrier = kind == TRACE_STREAM_LEGACY     ? *blocking
+                               : kind == TRACE_STREAM_BLOCKING ? *legacy
+                                                               : 0;
+            call->awaited =
+                sooner(model, sooner(model, by_stream[call->stream], barrier), *for_all) - 1;
+        } else if (call->operation_count || call_role(call) == ROLE_STREAM_SYNC) {
+            by_stream[call->stream] = sooner(model, by_stream[call->stream], i + 1);
+            *legacy = sooner(model, *legacy, kind == TRACE_STREAM_LEGACY ? i + 1 : 0);
+            *blocking = sooner(model, *blocking, kind == TRACE_STREAM_BLOCKING ? i + 1 : 0);
+        }
     }
 }
 
@@ -158,8 +189,8 @@ static void place_untimed(struct sweep *sweep, struct call *call, int64_t ready)
     int64_t *usual = &sweep->site_duration[model_site(sweep->model, call)];
     const struct call *next = call->awaited == NONE ? NULL : &sweep->model->calls[call->awaited];
     call->awaited = NONE;
-    int64_t room = next ? MAX(next->gpu_start - ready, 0) : *usual;
-    if (next && next->gpu_start - next->end > LONGEST_LATENCY)
+    int64_t room = MAX((next ? went_ahead(next) : sweep->model->end) - ready, 0);
+    if (next && next->operation_count && next->gpu_start - next->end > LONGEST_LATENCY)
         *usual = room;
     call->gpu_end += MIN(room, *usual);
 }

@@ -57,8 +57,12 @@ char *phrase_step(const struct report *report, const struct plan_step *step)
     g_ascii_formatd(digits, sizeof digits, factor < 1.5 ? "%.2f" : "%.1f", factor);
     if (!is_wide(&step->saving))
         return g_strdup_printf("about %s (%sx)", DURATION(after), digits);
+    // A slower run can gain more than this one took.
+    if (step->saving.high >= before)
+        return g_strdup_printf("about %s (%sx; at most %s)", DURATION(after), digits,
+                               DURATION(before - step->saving.low));
     return g_strdup_printf("about %s (%sx; between %s and %s)", DURATION(after), digits,
-                           DURATION(MAX(before - step->saving.high, 0)),
+                           DURATION(before - step->saving.high),
                            DURATION(before - step->saving.low));
 }
 

@@ -57,7 +57,7 @@ double pinned_rate(const struct program *program, const struct call *copy, enum 
         [RATE_BY_DEFAULT] = usual * assumed->default_rate_scale,
     };
     enum rate_source best = RATE_FROM_TRACE;
-    while (rates[best] <= 0)
+    while (best < RATE_BY_DEFAULT && rates[best] <= 0)
         best++;
     if (source)
         *source = best;

@@ -49,7 +49,7 @@ struct action {
     bool leaves_barrier; // the thread's next work waits on the GPU instead
 };
 
-struct action action_of(const struct program *program, uint32_t step, enum scenario scenario,
+struct action action_of(const struct program *program, uint32_t index, enum scenario scenario,
                         unsigned edits);
 
 enum rate_source {

@@ -59,7 +59,7 @@ static void find_end(struct program *program)
         if (thread->last == NONE)
             continue;
         int64_t end = program->calls[thread->last].end;
-        if (window->thread == i) {
+        if (window && window->thread == i) {
             thread->counts = true;
             thread->trailing = MAX(window->end - end - model_asleep(model, i, end, window->end), 0);
         }

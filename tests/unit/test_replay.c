@@ -33,9 +33,10 @@ static const struct family {
     {"threads", WITH_THREADS | WITH_LEGACY | WITH_EVENTS, 25},
     {"per-thread-streams", WITH_THREADS | WITH_PER_THREAD | WITH_LEGACY, 25},
     {"together", EXACT_FEATURES, 0},
+    {"host-functions", WITH_HOST_FUNCTIONS | WITH_LEGACY, 100},
     {"any-grids", WITH_ANY_GRIDS, 100},
     {"contexts", WITH_CONTEXTS | WITH_LEGACY, 100},
-    {"everything", ~(WITH_FULL_GRIDS | WITH_HOST_FUNCTIONS), 100, 25},
+    {"everything", ~WITH_FULL_GRIDS, 100, 25},
 };
 
 struct trial {
