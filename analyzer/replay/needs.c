@@ -265,9 +265,7 @@ static struct sequel find_sequel(const struct program *program, uint32_t index)
     const struct model *model = program->model;
     struct sequel sequel = {0};
     uint32_t work = program->calls[index].awaited;
-    while (work != NONE && !model->calls[work].operation_count && model->calls[work].blocker < work)
-        work = model->calls[work].blocker;
-    sequel.awaited = work == NONE ? NULL : &model->calls[work];
+    sequel.awaited = work == NONE ? NULL : model_work_behind(model, &model->calls[work]);
     bool waited_again = false;
     for (int i = 0; i < MOST_STEPS_AHEAD && (index = program->steps[index].next) != NONE; i++) {
         const struct call *call = &program->calls[index];
