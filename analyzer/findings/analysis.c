@@ -28,6 +28,7 @@ struct analysis {
     GPtrArray *proposals;
     GPtrArray *listed; // the proposal behind each finding
     struct plan plan;
+    bool search_fell_short; // there is time to gain, and no warning says where
     struct report *report;
 };
 
@@ -222,6 +223,8 @@ static void list_priced(struct analysis *analysis)
     if (left_out)
         g_string_append_printf(text, " %u lesser note%s left out.", left_out,
                                left_out == 1 ? " is" : "s are");
+    analysis->search_fell_short =
+        plan->unpriced && !plan->steps->len && plan_minor_saving(plan) >= plan->threshold;
     if (plan->unpriced + notes.unpriced)
         g_string_append_printf(
             text,
@@ -302,6 +305,7 @@ struct analysis *analysis_run(const char *path, const struct analysis_options *o
     g_autofree struct scheduled *fixed = analysis_predict(analysis);
     overview_picture(analysis->report, model, fixed);
     overview_trace(analysis->report, model, &options->model.scope);
+    analysis->report->fit_to_judge &= !analysis->search_fell_short;
     overview_verdict(analysis->report, model);
     analysis->options = NULL;
     return analysis;

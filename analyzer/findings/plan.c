@@ -1,5 +1,7 @@
 #include "analyzer/findings/plan.h"
 
+#include <string.h>
+
 #include "analyzer/model/heap.h"
 
 // How far into the search each stage may go: so many simulated steps, and so many whole replays
@@ -9,7 +11,8 @@ static const struct allowance {
 } for_screening = {1500000, 3}, for_ordering = {2000000, 4}, for_ranges = {2500000, 4};
 // Faults mask each other when together they are worth this many times their separate gains.
 enum {
-    MASKING_FACTOR = 4
+    MASKING_FACTOR = 4,
+    MOST_IN_GROUP = 8
 };
 // Even a run of timer kernels repeats only to about one part in this many.
 enum {
@@ -134,6 +137,24 @@ static void dismiss(struct plan *plan, const struct proposal *proposal)
     add_edits(plan->minor_edits, proposal);
 }
 
+// With no time to leave each out in turn, faults that mask each other are sought among the few that
+// promise most.
+static void keep_promising_group(const struct search *search, bool *worthy, int64_t unexplained)
+{
+    for (guint size = 2; size <= MOST_IN_GROUP; size *= 2) {
+        guint count = MIN(size, search->candidates->len);
+        int64_t separate = 0;
+        for (guint i = 0; i < search->candidates->len; i++)
+            candidate_at(search, i)->chosen = i < count;
+        for (guint i = 0; i < count; i++)
+            separate += MAX(candidate_at(search, i)->alone, 0);
+        if (gain_of_chosen(search) - separate >= unexplained / 2) {
+            memset(worthy, true, count);
+            return;
+        }
+    }
+}
+
 // Keeps what is worth it alone, or is missed when all the others are fixed: a greedy search would
 // find neither of two faults that mask each other.
 static void screen(struct search *search)
@@ -161,7 +182,14 @@ static void screen(struct search *search)
             candidate_at(search, i)->alone >= plan->threshold ||
             (!hopeless && masking && affords(search, for_screening, replay_size(plan->replay)) &&
              all - gain_without(search, candidate_at(search, i)) >= plan->threshold);
-    plan->unpriced += search->candidates->len - priced;
+    bool found = false;
+    for (guint i = 0; i < priced; i++)
+        found |= worthy[i];
+    if (!found && all - separate >= plan->threshold &&
+        !affords(search, for_screening, replay_size(plan->replay)))
+        keep_promising_group(search, worthy, all - separate);
+    for (guint i = priced; i < search->candidates->len; i++)
+        plan->unpriced += !worthy[i];
     for (guint i = 0; i < search->candidates->len; i++) {
         if (worthy[i])
             *candidate_at(search, kept++) = *candidate_at(search, i);

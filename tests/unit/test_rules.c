@@ -331,6 +331,30 @@ static void test_many_small_waits_are_one_warning(void)
     report_free(report);
 }
 
+// So long that there is no time to leave each suspect out in turn.
+static void test_masking_in_a_long_trace(void)
+{
+    enum {
+        JOBS = 120000,
+        SHORT_KERNEL = 100 * US,
+        IDLE_WAITS = 4
+    };
+    struct script *script = with_streams();
+    for (int i = 0; i < JOBS; i++) {
+        ADD(script, cudaLaunchKernel, .stream = stream_for(i), .line = LAUNCH,
+            .work = SHORT_KERNEL);
+        ADD(script, cudaDeviceSynchronize, .line = SUSPECT);
+        for (int wait = 0; wait < IDLE_WAITS; wait++)
+            ADD(script, cudaStreamSynchronize, .stream = stream_for(i), .line = LAST + 1 + wait);
+    }
+    struct report *report = report_on(script);
+    g_assert_cmpuint(report->plan->len, >, 0);
+    struct saving saving =
+        g_array_index(report->plan, struct plan_step, report->plan->len - 1).saving;
+    g_assert_cmpint(saving.likely, >, report->untraced_ns / 2);
+    report_free(report);
+}
+
 static void test_waits_that_mask_each_other(void)
 {
     for (int places = 8; places <= 128; places *= 2) {
@@ -363,6 +387,7 @@ int main(int argc, char **argv)
     CASE(element_loop_after_the_main_loop);
     CASE(start_up_loop);
     CASE(many_small_waits_are_one_warning);
+    CASE(masking_in_a_long_trace);
     CASE(waits_that_mask_each_other);
     return g_test_run();
 }
