@@ -33,7 +33,7 @@ void rule_small_copies(struct inquiry *inquiry, uint32_t site)
     proposal->evident = true;
     set_text(&proposal->title, "%s makes many small copies", evidence_subject(inquiry, proposal));
     proposal_say(proposal, "%s copies of %s, one after another, spent %s in calls to move %s.",
-                 COUNT(count), BYTES(proposal->tally.bytes / count),
+                 COUNT(count), BYTES(proposal->tally.bytes / MAX(count, 1)),
                  DURATION(proposal->tally.in_calls), BYTES(proposal->tally.bytes));
     if (2 * scattered > count)
         set_text(

@@ -4,8 +4,10 @@
 #include "analyzer/rules/rules.h"
 
 #define LEAST_BURN (50 * MS)
-// What sleeping adds to a wait, as measured on an H200.
-#define WAKE_UP_COST (34 * US)
+// What sleeping adds to a short wait and to a long one, as measured on an H200.
+#define QUICK_WAKE_UP (34 * US)
+#define SLOW_WAKE_UP (300 * US)
+#define LONG_WAIT MS
 enum {
     SCHEDULE_MASK = 7,
     SPIN = 1,
@@ -103,8 +105,14 @@ void rule_spin_wait(struct inquiry *inquiry)
     else if (proposal->cure)
         set_text(&proposal->fix,
                  "call cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync) for each device.");
+    int64_t price = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        const struct call *wait =
+            &inquiry->model->calls[g_array_index(proposal->tally.calls, uint32_t, i)];
+        price += model_waited(inquiry->model, wait) >= LONG_WAIT ? SLOW_WAKE_UP : QUICK_WAKE_UP;
+    }
     proposal_say(
         proposal,
-        "Sleeping instead frees the core but gains no time: it costs about %s for each wait, %s here.",
-        DURATION(WAKE_UP_COST), DURATION(WAKE_UP_COST * count));
+        "Sleeping instead frees the core but gains no time: it costs %s to %s for each wait, about %s here.",
+        DURATION(QUICK_WAKE_UP), DURATION(SLOW_WAKE_UP), DURATION(price));
 }
