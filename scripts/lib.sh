@@ -126,7 +126,8 @@ need_cuda_12_headers() {
 
 need_test_tools() {
     need_product_tools
-    need_packages chromium clang git libjemalloc2 mandoc openmpi-bin patchelf strace xz-utils
+    need_packages chromium clang git libclang-rt-dev libjemalloc2 mandoc openmpi-bin patchelf \
+        strace xz-utils
     need_wheels tests
     need_toolkit cuda-headers cuda-demo cuda-testapps
     need_cuda_12_headers

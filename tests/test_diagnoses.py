@@ -91,7 +91,7 @@ def test_savings_get_no_worse_on_the_whole():
     errors = [row.error_percent for row in rows]
     assert len(rows) >= 30
     assert statistics.median(errors) <= 5
-    assert statistics.quantiles(errors)[2] <= 20
+    assert statistics.quantiles(errors)[2] <= 15
     assert sum(row.in_range for row in rows) >= 0.7 * len(rows)
 
 
