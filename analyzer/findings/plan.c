@@ -182,10 +182,7 @@ static void screen(struct search *search)
             candidate_at(search, i)->alone >= plan->threshold ||
             (!hopeless && masking && affords(search, for_screening, replay_size(plan->replay)) &&
              all - gain_without(search, candidate_at(search, i)) >= plan->threshold);
-    bool found = false;
-    for (guint i = 0; i < priced; i++)
-        found |= worthy[i];
-    if (!found && all - separate >= plan->threshold &&
+    if (all - separate >= MAX(plan->threshold, separate) &&
         !affords(search, for_screening, replay_size(plan->replay)))
         keep_promising_group(search, worthy, all - separate);
     for (guint i = priced; i < search->candidates->len; i++)
