@@ -1,5 +1,5 @@
 # A launch leaves the caches cold, so the path of a call is made one piece of code.
-guest_inlining = cc.get_id() == 'gcc' ? ['-flto', '-ffat-lto-objects'] : []
+guest_inlining = cc.get_id() == 'gcc' ? ['-flto'] : []
 
 # libunwind is loaded at run time; only its header is needed here.
 recorder_library = static_library(
