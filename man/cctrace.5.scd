@@ -384,12 +384,12 @@ around the call does.
 
 # LIMITS
 
-*cctrace* refuses a trace with more than 400 million calls and GPU operations,
-a million threads, a million streams, 65,535 contexts, or 4,096 device and
-link records. Under *ulimit -v* it refuses one unless the limit is 32 MiB more
-than ten times the size of its records. A time more than 52 days after the
-start counts as damage. A wait or a barrier is taken to cover at most 512 busy
-streams.
+*cctrace* refuses a trace with more than 400 million calls and GPU
+operations, a million threads, a million streams, 65,535 contexts,
+or 4,096 device and link records. Under *ulimit -v* it refuses one
+unless the limit is 32 MiB more than ten times the size of its
+records. A time more than 52 days after the start counts as damage.
+A wait or a barrier is taken to cover at most 512 busy streams.
 
 # SEE ALSO
 
