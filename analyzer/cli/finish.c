@@ -14,7 +14,7 @@
 #include "trace/reader.h"
 
 enum {
-    LARGEST_REPORTED_TRACE = 200 * 1000 * 1000
+    LARGEST_REPORTED_TRACE = 100 * 1000 * 1000
 };
 
 static void give_command(const char *reason, const char *path)
