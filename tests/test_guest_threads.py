@@ -53,6 +53,7 @@ def thread_sanitized():
         done = standin.run(
             ["setarch", "-R", "env", f"LD_PRELOAD={library}", program, *scenario],
             tmp_path,
+            timeout=1200,
             LD_LIBRARY_PATH=cupti.parent,
             CCTRACE_REPORT="none",
             TSAN_OPTIONS=f"halt_on_error=1:atexit_sleep_ms=0:suppressions={SUPPRESSIONS}",
@@ -64,7 +65,7 @@ def thread_sanitized():
 
 
 def test_crowd_is_clean_under_thread_sanitizer(tmp_path, thread_sanitized):
-    assert_crowd_complete(thread_sanitized(tmp_path, "crowd", 10_000), 640_000)
+    assert_crowd_complete(thread_sanitized(tmp_path, "crowd", 156_250), 10_000_000)
 
 
 @pytest.mark.parametrize("scenario", ["nvtx", "stacks_threads", "calls_during_exit"])

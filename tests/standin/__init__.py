@@ -55,7 +55,7 @@ def environment(traced=False, **variables):
     return {name: str(value) for name, value in (result | variables).items() if value is not None}
 
 
-def run(command, folder, traced=False, stderr=subprocess.PIPE, **variables):
+def run(command, folder, traced=False, stderr=subprocess.PIPE, timeout=120, **variables):
     return subprocess.run(
         [str(word) for word in command],
         cwd=folder,
@@ -65,7 +65,7 @@ def run(command, folder, traced=False, stderr=subprocess.PIPE, **variables):
         stderr=stderr,
         text=True,
         errors="replace",
-        timeout=120,
+        timeout=timeout,
         check=False,
     )
 
