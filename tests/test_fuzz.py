@@ -1,11 +1,11 @@
 """A short seeded run of each libFuzzer target, under ASan and UBSan."""
 
-import json
 import shutil
 import subprocess
 
 import fuzz
 import pytest
+import standin
 from conftest import BUILD
 
 RUNS = {"trace": 400, "suppressions": 1000}
@@ -15,9 +15,7 @@ RUNS = {"trace": 400, "suppressions": 1000}
 def folder():
     if not shutil.which("clang"):
         pytest.skip("libFuzzer needs clang")
-    options = json.loads((BUILD / "meson-info/intro-buildoptions.json").read_text())
-    toolkit = next(option["value"] for option in options if option["name"] == "toolkit")
-    fuzz.build(BUILD / "fuzz", f"-Dtoolkit={toolkit}")
+    fuzz.build(BUILD / "fuzz", f"-Dtoolkit={standin.toolkit()}")
     return BUILD / "fuzz"
 
 

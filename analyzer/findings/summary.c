@@ -23,11 +23,11 @@ static const char *const stream_kinds[] = {
     [TRACE_STREAM_LEGACY] = "legacy default",
 };
 
-static void add(struct tally *tally, uint64_t count, int64_t ns)
+static void add(struct time_total *time, uint64_t count, int64_t ns)
 {
-    tally->count += count;
-    tally->ns += ns;
-    tally->longest_ns = MAX(tally->longest_ns, ns);
+    time->count += count;
+    time->ns += ns;
+    time->longest_ns = MAX(time->longest_ns, ns);
 }
 
 static GArray *zeroed(size_t element_size, guint length)
@@ -35,10 +35,10 @@ static GArray *zeroed(size_t element_size, guint length)
     return g_array_set_size(g_array_new(false, true, element_size), length);
 }
 
-// Every total starts with its tally. Unused rows go last.
+// Every total starts with its time. Unused rows go last.
 static int longest_first(const void *left, const void *right)
 {
-    const struct tally *a = left, *b = right;
+    const struct time_total *a = left, *b = right;
     return a->ns != b->ns ? (a->ns < b->ns) - (a->ns > b->ns)
                           : (a->count < b->count) - (a->count > b->count);
 }
@@ -48,7 +48,7 @@ static void rank(GArray *totals)
     g_array_sort(totals, longest_first);
     size_t size = g_array_get_element_size(totals);
     guint used = totals->len;
-    while (used && !((const struct tally *)(totals->data + (used - 1) * size))->count)
+    while (used && !((const struct time_total *)(totals->data + (used - 1) * size))->count)
         used--;
     g_array_set_size(totals, used);
 }

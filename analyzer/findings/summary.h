@@ -4,34 +4,34 @@
 
 #include "analyzer/model/model.h"
 
-struct tally {
+struct time_total {
     uint64_t count;
     int64_t ns, longest_ns;
 };
 
 struct call_total {
-    struct tally time;
+    struct time_total time;
     const char *name;
     int64_t waited_ns; // for unfinished GPU work
     uint64_t failed;
 };
 
 struct kernel_total {
-    struct tally time;
+    struct time_total time;
     const char *name;
     uint64_t most_blocks;
     uint32_t threads; // per block, in the launch with the most blocks
 };
 
 struct copy_total {
-    struct tally time;
+    struct time_total time;
     const char *direction; // "host to device"
     const char *memory;    // on the host's side: "pinned"; NULL where there is none
     uint64_t bytes;
 };
 
 struct stream_total {
-    struct tally time; // of its operations; `ns` counts time when several ran only once
+    struct time_total time; // of its operations; `ns` counts time when several ran only once
     const struct stream *stream;
     const char *kind;            // "non-blocking"
     const struct frame *created; // NULL if unknown

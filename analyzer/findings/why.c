@@ -1,8 +1,7 @@
 #include "analyzer/findings/why.h"
 
 #include "analyzer/findings/summary.h"
-
-#define WHY_ERROR g_quark_from_static_string("cctrace-why")
+#include "analyzer/symbols/error.h"
 
 enum {
     MAX_LINKS = 16,
@@ -52,8 +51,7 @@ static void refuse_pattern(const struct model *model, const char *pattern, GErro
         g_string_append(names, " and more, which `cctrace summary` lists");
     if (!names->len)
         g_string_append(names, model->has_gpu_records ? "no kernel ran" : "it has no GPU records");
-    g_set_error(error, WHY_ERROR, 0, "%s: nothing matches '%s'; %s", model->path, pattern,
-                names->str);
+    error_set(error, "%s: nothing matches '%s'; %s", model->path, pattern, names->str);
     summary_free(summary);
 }
 
@@ -175,9 +173,8 @@ struct why *why_new(const struct model *model, const char *pattern, uint64_t num
         return NULL;
     }
     if (number > found->len) {
-        g_set_error(error, WHY_ERROR, 0,
-                    "%s: '%s' has no run number %" G_GUINT64_FORMAT "; the last is %u", model->path,
-                    pattern, number, found->len);
+        error_set(error, "%s: '%s' has no run number %" G_GUINT64_FORMAT "; the last is %u",
+                  model->path, pattern, number, found->len);
         return NULL;
     }
     struct why *why = g_new(struct why, 1);

@@ -9,7 +9,7 @@ enum {
     INDENT = 2
 };
 
-#define MEAN(tally) DURATION((tally).ns / (int64_t)MAX((tally).count, 1))
+#define MEAN(time) DURATION((time).ns / (int64_t)MAX((time).count, 1))
 
 static double bytes_per_second(const struct copy_total *copy)
 {
@@ -116,8 +116,7 @@ void output_summary_text(FILE *out, const struct summary *summary,
         write_copies(page, summary->copies);
     }
     write_streams(page, summary);
-    uint64_t lost = model->dropped_records + model->header.lost_records;
-    if (lost || model->cut || model->damaged_places || !model->header.end_ns) {
+    if (model->dropped_records || model->cut || model->damaged_places || !model->header.end_ns) {
         page_end(page);
         page_paragraph(
             page, 0, STYLE_PLAIN,
@@ -125,18 +124,18 @@ void output_summary_text(FILE *out, const struct summary *summary,
     }
 }
 
-static json_t *with_tally(json_t *object, const struct tally *tally)
+static json_t *with_total(json_t *object, const struct time_total *time)
 {
-    json_object_update_new(object, json_object_of({"count", json_integer(tally->count)},
-                                                  {"ns", json_integer(tally->ns)},
-                                                  {"longest_ns", json_integer(tally->longest_ns)}));
+    json_object_update_new(object, json_object_of({"count", json_integer(time->count)},
+                                                  {"ns", json_integer(time->ns)},
+                                                  {"longest_ns", json_integer(time->longest_ns)}));
     return object;
 }
 
 static json_t *of_call(const void *element)
 {
     const struct call_total *call = element;
-    return with_tally(json_object_of({"name", escape_json(call->name)},
+    return with_total(json_object_of({"name", escape_json(call->name)},
                                      {"waited_ns", json_integer(call->waited_ns)},
                                      {"failed", json_integer(call->failed)}),
                       &call->time);
@@ -145,7 +144,7 @@ static json_t *of_call(const void *element)
 static json_t *of_kernel(const void *element)
 {
     const struct kernel_total *kernel = element;
-    return with_tally(json_object_of({"name", escape_json(kernel->name)},
+    return with_total(json_object_of({"name", escape_json(kernel->name)},
                                      {"most_blocks", json_integer(kernel->most_blocks)},
                                      {"threads", json_integer(kernel->threads)}),
                       &kernel->time);
@@ -154,7 +153,7 @@ static json_t *of_kernel(const void *element)
 static json_t *of_copy(const void *element)
 {
     const struct copy_total *copy = element;
-    return with_tally(json_object_of({"direction", escape_json(copy->direction)},
+    return with_total(json_object_of({"direction", escape_json(copy->direction)},
                                      {"memory", escape_json(copy->memory)},
                                      {"bytes", json_integer(copy->bytes)},
                                      {"bytes_per_second", json_real(bytes_per_second(copy))}),
@@ -164,7 +163,7 @@ static json_t *of_copy(const void *element)
 static json_t *of_stream(const void *element)
 {
     const struct stream_total *total = element;
-    return with_tally(json_object_of({"id", json_integer(total->stream->id)},
+    return with_total(json_object_of({"id", json_integer(total->stream->id)},
                                      {"label", escape_json(total->stream->label)},
                                      {"kind", escape_json(total->kind)},
                                      {"priority", json_integer(total->stream->priority)},
