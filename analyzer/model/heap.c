@@ -59,3 +59,8 @@ unsigned pair_hash(const void *pair)
 {
     return (unsigned)((uintptr_t)pair * UINT64_C(0x9e3779b97f4a7c15) >> 32);
 }
+
+int compare_addresses(const void *a, const void *b)
+{
+    return COMPARE((uintptr_t)a, (uintptr_t)b);
+}

@@ -56,5 +56,7 @@ static inline struct keyed heap_pop(struct heap *heap)
 
 // For a GHashTable whose key is two indices in one pointer. GLib's own hash drops the upper one.
 unsigned pair_hash(const void *pair);
+// For a GTree whose keys are addresses.
+int compare_addresses(const void *a, const void *b);
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

@@ -2,11 +2,6 @@
 #include "analyzer/model/building.h"
 #include "analyzer/model/heap.h"
 
-// The driver stages smaller pageable uploads and returns.
-enum {
-    STAGED_UPLOAD_BYTES = 2 << 20
-};
-
 struct state {
     struct model *model;
     GHashTable *events; // handle to its latest record, plus one
@@ -19,11 +14,6 @@ static bool is_stream_work(enum call_role role)
     return role == ROLE_LAUNCH || role == ROLE_GRAPH_LAUNCH || role == ROLE_HOST_FUNCTION ||
            role == ROLE_COPY || role == ROLE_MEMSET || role == ROLE_UNTIMED_WORK ||
            role == ROLE_EVENT_RECORD || role == ROLE_STREAM_WAIT;
-}
-
-static int compare_addresses(const void *a, const void *b)
-{
-    return COMPARE((uintptr_t)a, (uintptr_t)b);
 }
 
 // Without GPU records, the pinned allocations that were seen are all there is to go by.

@@ -13,6 +13,11 @@
 #define US INT64_C(1000)
 #define MS INT64_C(1000000)
 
+// The driver stages smaller pageable uploads and returns.
+enum {
+    STAGED_UPLOAD_BYTES = 2 << 20
+};
+
 // Why a call's GPU work started no earlier.
 enum reason {
     REASON_NOT_ISSUED,
@@ -270,4 +275,16 @@ static inline uint32_t model_site(const struct model *model, const struct call *
 static inline const struct origin *model_origin(const struct model *model, const struct call *call)
 {
     return model->sources[call->source].origin;
+}
+
+static inline bool model_on_legacy(const struct model *model, const struct call *call)
+{
+    return call->stream != NONE && model->streams[call->stream].kind == TRACE_STREAM_LEGACY;
+}
+
+// An upload or a fill, which later work is likely to use.
+static inline bool model_prepares_data(const struct model *model, const struct call *call)
+{
+    enum trace_direction direction = model_direction(model, call);
+    return direction == TRACE_FILL || direction == TRACE_HOST_TO_DEVICE;
 }

@@ -8,10 +8,6 @@ enum {
     REGISTER_UNIT = 256,
     SCHEDULERS = 4
 };
-// Smaller copies are over before they could queue, and often travel with the commands.
-enum {
-    LEAST_QUEUED_COPY = 64 << 10
-};
 // With more waves than this, the room that the last one leaves is worth nothing.
 enum {
     MOST_WAVES_WITH_TAIL = 4

@@ -21,6 +21,11 @@ struct occupancy {
 
 struct occupancy occupancy_of(const struct model *model, const struct operation *kernel);
 
+// Smaller copies are over before they could queue, and often travel with the commands.
+enum {
+    LEAST_QUEUED_COPY = 64 << 10
+};
+
 // Work must be let into a lane, which holds shares that add up to about 1.
 enum lane {
     LANE_KERNELS,

@@ -27,7 +27,6 @@ enum {
 enum {
     COPY_SETUP = 1500,
     COPY_LATENCY = 8000,
-    SMALLEST_QUEUED_COPY = 64 << 10,
     CHEAP_CALL = 300,
     GRAPH_LAUNCH_COST = 4000,
     LONGEST_LAUNCH = 200000
@@ -108,7 +107,7 @@ static void set_copy(struct action *action, const struct program *program, const
     const struct device *device = &model->devices[model->contexts[call->context].device];
     action->work = COPY_SETUP + bytes / (float)pinned_rate(program, call, scenario, NULL);
     action->queue = NONE;
-    if (bytes <= SMALLEST_QUEUED_COPY ||
+    if (bytes <= LEAST_QUEUED_COPY ||
         (direction != TRACE_HOST_TO_DEVICE && direction != TRACE_DEVICE_TO_HOST))
         return;
     action->lane = direction == TRACE_HOST_TO_DEVICE || device->copy_engines == 1 ? LANE_UPLOADS

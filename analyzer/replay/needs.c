@@ -12,7 +12,6 @@ enum {
     FASTEST_FILL_BYTES_PER_NS = 50
 };
 enum {
-    STAGED_UPLOAD_BYTES = 2 << 20,
     MAPPED_FLAG = 2,
     LARGEST_FLAG_BYTES = 4096,
     MOST_STEPS_AHEAD = 8,
@@ -124,11 +123,6 @@ enum sharing {
     SHARING_POSSIBLE, // kernels can reach any pinned memory, and some is never copied
     SHARING_DECLARED
 };
-
-static int compare_addresses(const void *left, const void *right)
-{
-    return COMPARE((uintptr_t)left, (uintptr_t)right);
-}
 
 static void forget_buffer_at(const struct model *model, GTree *buffers, uintptr_t address)
 {
@@ -280,12 +274,6 @@ static struct sequel find_sequel(const struct program *program, uint32_t index)
     return sequel;
 }
 
-static bool prepares_data(const struct model *model, const struct call *call)
-{
-    enum trace_direction direction = model_direction(model, call);
-    return direction == TRACE_FILL || direction == TRACE_HOST_TO_DEVICE;
-}
-
 // An upload or fill followed by work elsewhere, or work followed by a download elsewhere, share
 // data.
 static bool orders_streams(const struct model *model, const struct sequel *sequel)
@@ -293,7 +281,7 @@ static bool orders_streams(const struct model *model, const struct sequel *seque
     const struct call *awaited = sequel->awaited, *next = sequel->work;
     if (!awaited || !next || next->stream == awaited->stream)
         return false;
-    return (prepares_data(model, awaited) && !prepares_data(model, next)) ||
+    return (model_prepares_data(model, awaited) && !model_prepares_data(model, next)) ||
            (model_direction(model, next) == TRACE_DEVICE_TO_HOST &&
             model_direction(model, awaited) != TRACE_DEVICE_TO_HOST);
 }

@@ -100,11 +100,6 @@ static void find_reseeding(struct program *program)
     }
 }
 
-static bool is_on_legacy(const struct model *model, const struct call *call)
-{
-    return call->stream != NONE && model->streams[call->stream].kind == TRACE_STREAM_LEGACY;
-}
-
 // Legacy work would go to the stream of its thread's neighbouring work: what prepares data to the
 // next one, all else to the last one.
 static void find_better_streams(struct program *program, const struct program_thread *thread)
@@ -115,16 +110,15 @@ static void find_better_streams(struct program *program, const struct program_th
         const struct call *call = &program->calls[i];
         while (next != NONE && (next <= i || !program->calls[next].operation_count ||
                                 !(program->calls[next].marks & MARK_WORK) ||
-                                is_on_legacy(model, &program->calls[next])))
+                                model_on_legacy(model, &program->calls[next])))
             next = program->steps[next].next;
-        if (!is_on_legacy(model, call)) {
+        if (!model_on_legacy(model, call)) {
             if (call->operation_count && (call->marks & MARK_WORK))
                 previous = chosen = call->stream;
             continue;
         }
         if (call->marks & MARK_WORK) {
-            enum trace_direction direction = model_direction(model, call);
-            bool prepares = direction == TRACE_FILL || direction == TRACE_HOST_TO_DEVICE;
+            bool prepares = model_prepares_data(model, call);
             bool goes_on = chosen != previous && chosen != NONE;
             chosen = next != NONE && (prepares || goes_on || previous == NONE)
                          ? program->calls[next].stream

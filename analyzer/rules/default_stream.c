@@ -8,16 +8,11 @@ enum {
     LEAST_HANDOVERS = 4
 };
 
-static bool is_legacy(const struct model *model, const struct call *call)
-{
-    return call->stream != NONE && model->streams[call->stream].kind == TRACE_STREAM_LEGACY;
-}
-
 static bool is_legacy_call(const struct model *model, const struct call *call,
                            const struct step *step)
 {
     (void)step;
-    return is_legacy(model, call);
+    return model_on_legacy(model, call);
 }
 
 static bool is_movable(const struct model *model, const struct call *call, const struct step *step)
@@ -46,12 +41,12 @@ static void find_barriers(const struct inquiry *inquiry, struct barriers *barrie
             continue;
         const struct call *blocker = &model->calls[call->blocker];
         if (call->reason == REASON_LEGACY_BARRIER) {
-            const struct call *legacy = is_legacy(model, call) ? call : blocker;
+            const struct call *legacy = model_on_legacy(model, call) ? call : blocker;
             uint32_t site = model_site(model, legacy),
                      other = (legacy == call ? blocker : call)->stream;
             barriers->delays[site] += time_on_gpu(model, blocker);
             g_hash_table_add(barriers->held, GSIZE_TO_POINTER((gsize)site << 32 | other));
-        } else if (call->reason == REASON_OWN_STREAM && is_legacy(model, call) &&
+        } else if (call->reason == REASON_OWN_STREAM && model_on_legacy(model, call) &&
                    blocker->thread != call->thread) {
             barriers->threads += !queued[call->thread] + !queued[blocker->thread];
             queued[call->thread] = queued[blocker->thread] = true;
@@ -77,15 +72,14 @@ static char *name_held_streams(const struct inquiry *inquiry, const struct barri
 // Follows a loop over other streams, as the step that gathers their results would.
 static bool joins_streams(const struct model *model, const struct call *legacy)
 {
-    enum trace_direction direction = model_direction(model, legacy);
-    if (direction == TRACE_FILL || direction == TRACE_HOST_TO_DEVICE)
+    if (model_prepares_data(model, legacy))
         return false;
     const struct call *last = NULL; // of that work
     for (const struct call *call = legacy;
          call-- > model->calls && legacy - call < MOST_CALLS_IN_FORK;) {
         if (call->thread != legacy->thread || call->context != legacy->context)
             continue;
-        if (call->wait != WAIT_NONE || is_legacy(model, call))
+        if (call->wait != WAIT_NONE || model_on_legacy(model, call))
             return false;
         if (!call->operation_count || !(call->marks & MARK_WORK) ||
             model->streams[call->stream].kind != TRACE_STREAM_BLOCKING)
