@@ -90,10 +90,11 @@ static void record_kernel(const void *record)
         .static_shared = (uint32_t)from->staticSharedMemory,
         .dynamic_shared = (uint32_t)from->dynamicSharedMemory,
         .cluster_blocks = from->clusterX * from->clusterY * from->clusterZ};
-    bool is_new;
-    shape.id = intern(&shape, sizeof shape, TRACE_SHAPE, &is_new);
-    if (is_new)
+    shape.id = intern(&shape, sizeof shape, TRACE_SHAPE);
+    if (!intern_is_written(shape.id)) {
         thread_record(TRACE_SHAPE, &shape, sizeof shape, NULL);
+        intern_mark_written(shape.id);
+    }
     struct trace_kernel kernel = {OPERATION(from),       shape.id,
                                   from->graphId,         (uint32_t)from->gridX,
                                   (uint16_t)from->gridY, (uint16_t)from->gridZ};

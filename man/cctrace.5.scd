@@ -64,7 +64,8 @@ one is whole.
 Each chunk has one writer, and chunks are in no order. A record may
 therefore refer to one that lies later in the file, or, if the run was cut
 short, to one that is missing. Strings, stacks and shapes share one space of
-ids, in which 0 means none.
+ids, in which 0 means none. Threads that meet a new one at the same moment
+may each store it, under the same id.
 
 ## Versions
 

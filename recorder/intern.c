@@ -9,6 +9,9 @@ enum {
     SLOTS = 1 << 19,
     MOST_PROBES = 32
 };
+// A slot's top bits.
+#define TAKEN (UINT64_C(1) << 63)
+#define WRITTEN (UINT64_C(1) << 62)
 
 static _Atomic uint64_t *hashes; // an id is its slot plus one
 static atomic_uint last_unshared_id;
@@ -36,31 +39,42 @@ static uint64_t hash_bytes(const char *bytes, size_t size, uint64_t salt)
     }
     word = 0;
     memcpy(&word, bytes, size);
-    return mix(mix(hash + word)) | UINT64_C(1) << 63;
+    return (mix(mix(hash + word)) | TAKEN) & ~WRITTEN;
 }
 
-uint32_t intern(const void *bytes, size_t size, uint64_t salt, bool *is_new)
+uint32_t intern(const void *bytes, size_t size, uint64_t salt)
 {
     uint64_t hash = hash_bytes(bytes, size, salt);
     for (uint32_t probe = 0; probe < MOST_PROBES; probe++) {
         uint32_t slot = (uint32_t)(hash + probe) % SLOTS;
         uint64_t found = atomic_load_explicit(&hashes[slot], memory_order_relaxed);
-        *is_new = !found && atomic_compare_exchange_strong(&hashes[slot], &found, hash);
-        if (*is_new || found == hash)
+        bool is_new = !found && atomic_compare_exchange_strong(&hashes[slot], &found, hash);
+        if (is_new || (found & ~WRITTEN) == hash)
             return slot + 1;
     }
     // A crowded table costs file space, never correctness.
-    *is_new = true;
     return ++last_unshared_id;
+}
+
+bool intern_is_written(uint32_t id)
+{
+    return id <= SLOTS && (hashes[id - 1] & WRITTEN);
+}
+
+void intern_mark_written(uint32_t id)
+{
+    if (id <= SLOTS)
+        hashes[id - 1] |= WRITTEN;
 }
 
 uint32_t intern_string(const char *text)
 {
     if (!text)
         return 0;
-    bool is_new;
-    struct trace_string string = {.id = intern(text, strlen(text), TRACE_STRING, &is_new)};
-    if (is_new)
+    struct trace_string string = {.id = intern(text, strlen(text), TRACE_STRING)};
+    if (!intern_is_written(string.id)) {
         thread_record(TRACE_STRING, &string, sizeof string, text);
+        intern_mark_written(string.id);
+    }
     return string.id;
 }

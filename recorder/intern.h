@@ -6,8 +6,11 @@
 #include <stdint.h>
 
 bool intern_start(void);
-// Values are told apart by a 64-bit hash of the bytes and `salt`. The caller that is told *is_new
-// writes the value's record.
-uint32_t intern(const void *bytes, size_t size, uint64_t salt, bool *is_new);
+// Values are told apart by a hash of the bytes and `salt`.
+uint32_t intern(const void *bytes, size_t size, uint64_t salt);
+// Whoever finds an id unwritten writes its record, then marks it. Threads that meet a value
+// together each write it, since the process may end before the first of them runs again.
+bool intern_is_written(uint32_t id);
+void intern_mark_written(uint32_t id);
 // 0 for NULL.
 uint32_t intern_string(const char *text);

@@ -64,9 +64,8 @@ static struct trace_module describe(const struct dl_phdr_info *info)
 
 static uint32_t identify(const struct dl_phdr_info *info, const struct trace_module *module)
 {
-    bool is_new;
-    uint64_t name = intern(info->dlpi_name, strlen(info->dlpi_name), TRACE_MODULE, &is_new);
-    return intern(module, sizeof *module, name << 8 | TRACE_MODULE, &is_new);
+    uint64_t name = intern(info->dlpi_name, strlen(info->dlpi_name), TRACE_MODULE);
+    return intern(module, sizeof *module, name << 8 | TRACE_MODULE);
 }
 
 static bool is_watched(uint32_t identity)

@@ -29,10 +29,9 @@ static void load_unwinder(void)
 static uint32_t store(const uint64_t *addresses, size_t depth, uint32_t generation,
                       struct thread *thread)
 {
-    bool is_new;
     size_t bytes = depth * sizeof *addresses;
-    uint32_t id = intern(addresses, bytes, (uint64_t)generation << 8 | TRACE_STACK, &is_new);
-    if (!is_new)
+    uint32_t id = intern(addresses, bytes, (uint64_t)generation << 8 | TRACE_STACK);
+    if (intern_is_written(id))
         return id;
     modules_record(addresses, depth);
     struct trace_stack *stack = trace_writer_reserve(&thread->others, sizeof *stack + bytes);
@@ -42,6 +41,7 @@ static uint32_t store(const uint64_t *addresses, size_t depth, uint32_t generati
             stack->return_addresses[i] = addresses[i];
         trace_writer_commit(&thread->others, TRACE_STACK, sizeof *stack + bytes);
     }
+    intern_mark_written(id);
     return id;
 }
 

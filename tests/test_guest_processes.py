@@ -5,6 +5,7 @@ import sys
 
 import pytest
 from hazards import (
+    FAULTS,
     HAZARDS,
     SHARED_AND_STATIC,
     assert_complete,
@@ -142,6 +143,25 @@ def test_calls_during_exit_still_reach_cuda(tmp_path, runtime):
     assert outcome.stdout.splitlines() == ["late call: 0", "late call: 4", "late call: 4"]
     assert_sound(outcome.trace)
     assert outcome.trace.header.end_ns
+
+
+def exit_past_parked_thread(tmp_path, *argument):
+    # CUPTI's records would come last, and lengthen the file by themselves.
+    options = {"preload": FAULTS, "FAULT": "signal", "CCTRACE_CUPTI": "off"}
+    return hazard(tmp_path, "exit_past_parked_thread", *argument, **options).trace
+
+
+def test_space_that_a_thread_never_got_to_use_is_no_cut(tmp_path):
+    trace = exit_past_parked_thread(tmp_path)
+    assert_sound(trace)
+    assert len(launches(trace)) == 3
+    assert trace.path.stat().st_size == trace.header.end_size
+
+
+def test_stack_is_stored_though_the_first_thread_to_meet_it_never_runs_again(tmp_path):
+    trace = exit_past_parked_thread(tmp_path, "then another thread")
+    assert_sound(trace)
+    assert len(launches(trace)) == 4
 
 
 @SHARED_AND_STATIC

@@ -1,6 +1,7 @@
 """Every recorded stack, cached or walked, is the one that the C library's unwinder finds."""
 
 import platform
+from collections import Counter
 
 import pytest
 import standin
@@ -38,8 +39,13 @@ def test_stacks_agree_with_the_full_walk(tmp_path, runtime, kind):
         pytest.skip("AddressSanitizer does not support swapcontext")
     outcome = hazard(tmp_path, f"stacks_{kind}", runtime=runtime)
     assert_stacks_as_witnessed(outcome)
-    stored = [tuple(stack.addresses) for stack in outcome.trace["stack"]]
-    assert len(stored) == len(set(stored)) > 1
+    trace = outcome.trace
+    copies = Counter(tuple(stack.addresses) for stack in trace["stack"])
+    assert len(copies) == len(trace.stacks) > 1
+    # Threads that meet a stack at the same moment may each store it.
+    for id_, stack in trace.stacks.items():
+        users = {call.thread for call in trace["call"] if call.stack == id_}
+        assert copies[tuple(stack.addresses)] <= len(users)
 
 
 def test_stacks_are_whole_in_a_sandbox(tmp_path):

@@ -44,6 +44,20 @@ static bool within_size_limit(uint64_t end)
     return getrlimit(RLIMIT_FSIZE, &limit) || end <= limit.rlim_cur;
 }
 
+// Returns a descriptor, or -1 and sets errno. Another file may have taken the name.
+static int reopen(const struct trace_file *file, struct stat *status)
+{
+    int fd = open_above_stdio(file->path, O_NONBLOCK);
+    if (fd < 0)
+        return -1;
+    int error = fstat(fd, status) ? errno : 0;
+    if (!error && status->st_dev == file->device && status->st_ino == file->inode)
+        return fd;
+    close(fd);
+    errno = error ? error : ESTALE;
+    return -1;
+}
+
 // Writes `bytes`, or zeros if NULL, and maps the result if asked and able. Space is written before
 // it is mapped, because a store to a page that the disk has no room for raises SIGBUS.
 static int store(const struct trace_file *file, uint64_t offset, const void *bytes, size_t size,
@@ -54,11 +68,9 @@ static int store(const struct trace_file *file, uint64_t offset, const void *byt
     int cancel_state, error = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     struct stat status;
-    int fd = open_above_stdio(file->path, O_NONBLOCK);
-    if (fd < 0 || fstat(fd, &status))
+    int fd = reopen(file, &status);
+    if (fd < 0)
         error = errno;
-    else if (status.st_dev != file->device || status.st_ino != file->inode)
-        error = ESTALE;
     else if (bytes)
         error = write_at(fd, bytes, size, offset);
     for (size_t done = 0; !bytes && !error && done < size; done += sizeof zeros)
@@ -176,9 +188,28 @@ void trace_file_count_loss(struct trace_file *file)
         __atomic_fetch_add(&file->header->lost_records, 1, __ATOMIC_RELAXED);
 }
 
+// A thread that was given space may never run again to write it, and a file shorter than its header
+// says would be taken for a cut one. No writer goes past `size`, so this never shortens the file.
+static void lengthen(struct trace_file *file, uint64_t size)
+{
+    struct stat status;
+    int fd = atomic_load(&file->error) ? -1 : reopen(file, &status);
+    if (fd < 0)
+        return;
+    if ((uint64_t)status.st_size < size) {
+        if (!within_size_limit(size))
+            stop(file, EFBIG);
+        else if (TEMP_FAILURE_RETRY(ftruncate(fd, (off_t)size)))
+            stop(file, errno);
+    }
+    close(fd);
+}
+
 void trace_file_close(struct trace_file *file, uint64_t end_ns)
 {
-    file->header->end_size = atomic_fetch_or(&file->size, CLOSED) & ~CLOSED;
+    uint64_t size = atomic_fetch_or(&file->size, CLOSED) & ~CLOSED;
+    lengthen(file, size);
+    file->header->end_size = size;
     file->header->end_ns = end_ns;
     publish_header(file);
 }

@@ -69,7 +69,6 @@ bool trace_reader_open(struct trace_reader *reader, const char *path)
         return refuse(reader, "not a regular file");
     if (!status.st_size)
         return refuse(reader, "the file is empty");
-    reader->file_size = (uint64_t)status.st_size;
 
     struct trace_header *header = &reader->header;
     size_t got = read_at(reader, header, sizeof *header, 0);
@@ -82,6 +81,10 @@ bool trace_reader_open(struct trace_reader *reader, const char *path)
         return refuse(reader, "the trace has format version %u and this cctrace reads version %d%s",
                       header->major, TRACE_MAJOR,
                       header->major > TRACE_MAJOR ? "; use a newer cctrace" : "");
+    // Measured after the header was read: a running program may have written more and ended since.
+    if (fstat(reader->fd, &status))
+        return refuse(reader, "%s", strerror(errno));
+    reader->file_size = (uint64_t)status.st_size;
     reader->cut = !header->stop_errno && reader->file_size < header->end_size;
     reader->chunk = malloc(TRACE_MAX_CHUNK);
     return reader->chunk || refuse(reader, "%s", strerror(ENOMEM));

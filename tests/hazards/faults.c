@@ -1,9 +1,11 @@
 // Preloaded to make the system fail a tracer. FAULT=NAME:N fails the Nth and every later call of
-// pwrite, mmap or close on a trace file; FAULT=secure is what a setuid program sees. Like
-// some sandboxes, it always refuses process_vm_readv.
+// pwrite, mmap or close on a trace file; FAULT=signal raises SIGURG before each pwrite;
+// FAULT=secure is what a setuid program sees. Like some sandboxes, it always refuses
+// process_vm_readv.
 #include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -37,6 +39,8 @@ static bool fails(const char *name, int fd)
 
 ssize_t pwrite(int fd, const void *bytes, size_t size, off_t offset)
 {
+    if (fault_argument("signal"))
+        raise(SIGURG);
     if (fails("pwrite", fd)) {
         errno = ENOSPC;
         return -1;
