@@ -2,6 +2,7 @@
 // word.
 #include "cupti/cures.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -12,6 +13,7 @@
 #include "recorder/facts.h"
 #include "recorder/message.h"
 #include "recorder/thread.h"
+#include "trace/cures.h"
 
 enum cure {
     BLOCKING_SYNC,
@@ -49,7 +51,12 @@ static bool note_failure(enum cure cure)
 {
     if (atomic_exchange(&cures[cure].failed, true))
         return false;
-    facts_record(CURE_FACT_FAILED, "%s", cures[cure].name);
+    // A fact replaces its earlier value, so each names them all.
+    char list[sizeof "," CURE_BLOCKING_SYNC "," CURE_KEEP_POOL] = "";
+    for (size_t i = 0, used = 0; i < CURE_LIMIT; i++)
+        if (cures[i].failed)
+            used += (size_t)snprintf(list + used, sizeof list - used, ",%s", cures[i].name);
+    facts_record(CURE_FACT_FAILED, "%s", list + 1);
     return true;
 }
 

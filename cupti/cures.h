@@ -4,12 +4,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define CURE_VARIABLE "CCTRACE_CURE"
-#define CURE_SEPARATORS ", \t\r\n"
-#define CURE_BLOCKING_SYNC "blocking-sync"
-#define CURE_KEEP_POOL "keep-pool"
-#define CURE_FACT_FAILED "cure-failed" // in the trace: the name of one that could not be applied
-
 struct CUpti_Subscriber_st;
 
 // Returns whether any cure was asked for. `late` means that CUDA is already running.

@@ -102,7 +102,7 @@ what you do not know, by its size.
 	kept.
 
 *cure-failed*
-	The name of a cure that was asked for and could not be applied.
+	The cures that were asked for and could not be applied, with commas between.
 
 *env.*_NAME_
 	One of CUDA's environment variables, as it was when CUDA started.

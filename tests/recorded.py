@@ -6,6 +6,7 @@ done = recorded.cctrace("summary", recorded.trace("pageable_pipeline", "fixed"))
 
 import functools
 import json
+import struct
 import subprocess
 import tempfile
 from pathlib import Path
@@ -21,6 +22,17 @@ _UNPACKED = tempfile.TemporaryDirectory(prefix="cctrace-recordings-")
 def trace(name, form="slow"):
     """The path of a recording, unpacked once for all tests: copy it before changing it."""
     return unpack(name, form, Path(_UNPACKED.name))
+
+
+def with_facts(name, facts, folder):
+    """A copy of a recording in which these texts of the form key=value are true of the run."""
+    block, text_size, last = 4096, 120, 2**32 - 1
+    chunk = b"CHNK" + struct.pack("<I", block)
+    for fact in facts:
+        chunk += struct.pack(f"<HHI{text_size}s", 1, 8 + text_size, last, fact.encode())
+    copy = folder / f"{name}.cct"
+    copy.write_bytes(trace(name).read_bytes() + chunk.ljust(block, b"\0"))
+    return copy
 
 
 def cctrace(*words, status=0, **options):

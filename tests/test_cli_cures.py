@@ -7,7 +7,7 @@ import pytest
 import standin
 from conftest import BUILD
 from hazards import HAZARDS
-from recorded import cctrace
+from recorded import cctrace, json_report, with_facts
 from standin import PIPELINE
 
 CLIENT = BUILD / "tests/cures/client"
@@ -92,6 +92,31 @@ def test_a_cure_that_fails_says_so_once(tmp_path, output, variables, words):
     state, (message,) = run_client(tmp_path, **asked)
     assert state["allocated"] == 0
     assert words in message
+
+
+def test_the_trace_names_every_cure_that_failed(tmp_path):
+    run_client(tmp_path, CCTRACE_CURE="keep-pool blocking-sync", STANDIN_TAKEN=1)
+    assert standin.only_trace(tmp_path).facts["cure-failed"] == "blocking-sync,keep-pool"
+
+
+@pytest.mark.parametrize(
+    ("app", "cure"),
+    [("yield_still_spins", "blocking-sync"), ("pool_release_threshold", "keep-pool")],
+)
+@pytest.mark.parametrize(
+    ("asked", "failed", "advised"),
+    [
+        ("{cure}", "", False),
+        (" other, {shouted}\r", "", False),
+        ("no-{cure}", "", True),
+        ("{cure}", "blocking-sync,keep-pool", True),
+    ],
+)
+def test_a_cure_is_advised_unless_it_was_in_force(tmp_path, app, cure, asked, failed, advised):
+    facts = [f"env.CCTRACE_CURE={asked.format(cure=cure, shouted=cure.upper())}"]
+    facts += [f"cure-failed={failed}"] if failed else []
+    report = json_report("--range", "measured", with_facts(app, facts, tmp_path))
+    assert (cure in [finding["cure"] for finding in report["findings"]]) == advised
 
 
 def try_cures(folder, cures, *command, status=0, **options):

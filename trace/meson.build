@@ -1,5 +1,5 @@
 trace_library = static_library(
-  'trace', 'calls.c', 'file.c', 'reader.c', 'writer.c',
+  'trace', 'calls.c', 'cures.c', 'file.c', 'reader.c', 'writer.c',
   include_directories: root_include,
   gnu_symbol_visibility: 'hidden',
 )

@@ -12,7 +12,7 @@
 #include "analyzer/findings/compare.h"
 #include "analyzer/model/units.h"
 #include "analyzer/output/escape.h"
-#include "cupti/cures.h"
+#include "trace/cures.h"
 
 const struct cure cures[] = {
     {CURE_BLOCKING_SYNC, "sleep while waiting for the GPU, where CUDA would spin"},
@@ -58,18 +58,16 @@ static char **cure_settings(unsigned chosen)
 {
     char **settings = NULL;
     const char *in_force = g_getenv(CURE_VARIABLE);
-    unsigned applied = 0;
-    try_parse_cures(in_force ? in_force : "", &applied);
     g_autoptr(GString) list = g_string_new(NULL);
     for (const struct cure *cure = cures; cure->name; cure++) {
         unsigned bit = cure_bit(cure->name);
-        bool in_use =
-            cure->variable ? !g_strcmp0(g_getenv(cure->variable), cure->value) : applied & bit;
+        bool in_use = cure->variable ? !g_strcmp0(g_getenv(cure->variable), cure->value)
+                                     : cure_is_listed(in_force, cure->name);
         if (in_use && (chosen & bit))
             tell("warning: %s is already in force, so both runs will have it", cure->name);
         if (cure->variable && (chosen & bit))
             settings = g_environ_setenv(settings, cure->variable, cure->value, true);
-        else if (!cure->variable && ((chosen | applied) & bit))
+        else if (!cure->variable && (in_use || (chosen & bit)))
             g_string_append_printf(list, "%s%s", list->len ? "," : "", cure->name);
     }
     return list->len ? g_environ_setenv(settings, CURE_VARIABLE, list->str, true) : settings;

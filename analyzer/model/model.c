@@ -101,6 +101,12 @@ const char *model_fact(const struct model *model, const char *key)
     return g_hash_table_lookup(model->facts, key);
 }
 
+bool model_has_cure(const struct model *model, const char *name)
+{
+    return cure_is_listed(model_fact(model, TRACE_FACT_ENV CURE_VARIABLE), name) &&
+           !cure_is_listed(model_fact(model, CURE_FACT_FAILED), name);
+}
+
 const char *model_call_name(const struct model *model, const struct call *call)
 {
     // Launches are seen in the driver alone.

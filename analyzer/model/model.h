@@ -7,6 +7,7 @@
 
 #include "analyzer/libraries/libraries.h"
 #include "trace/calls.h"
+#include "trace/cures.h"
 #include "trace/format.h"
 
 #define NONE UINT32_MAX
@@ -229,6 +230,8 @@ void model_free(struct model *model);
 
 // NULL if the trace lacks it. `key` is a TRACE_FACT_ name.
 const char *model_fact(const struct model *model, const char *key);
+// Whether the library was asked for this cure, and applied it. `name` is a CURE_ name.
+bool model_has_cure(const struct model *model, const char *name);
 // As the program's author wrote it: a <<<>>> launch is cudaLaunchKernel.
 const char *model_call_name(const struct model *model, const struct call *call);
 // A kernel's name, or "upload", "download", "memset" and the like.

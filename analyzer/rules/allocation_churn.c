@@ -1,5 +1,3 @@
-#include <string.h>
-
 #include "analyzer/rules/evidence.h"
 #include "analyzer/rules/rules.h"
 
@@ -74,7 +72,6 @@ static bool keeps_pool(const struct model *model)
     enum {
         RELEASE_THRESHOLD = 4
     };
-    const char *cures = model_fact(model, TRACE_FACT_ENV "CCTRACE_CURE");
     uint64_t threshold = 0, largest = 0;
     for (const struct call *call = model->calls; call < model->calls + model->call_count; call++) {
         const struct arguments *arguments = model_arguments(model, call);
@@ -84,7 +81,7 @@ static bool keeps_pool(const struct model *model)
         else if (call_role(call) == ROLE_ALLOCATE && (call_type(call)->traits & TRAIT_ASYNC))
             largest = MAX(largest, arguments->amount);
     }
-    return threshold >= largest || (cures && strstr(cures, "keep-pool"));
+    return threshold >= largest || model_has_cure(model, CURE_KEEP_POOL);
 }
 
 void rule_emptied_pool(struct inquiry *inquiry)
@@ -96,7 +93,7 @@ void rule_emptied_pool(struct inquiry *inquiry)
         return;
     proposal_edit(proposal, NONE, EDIT_KEEP_POOL);
     proposal->evident = true;
-    proposal->cure = "keep-pool";
+    proposal->cure = CURE_KEEP_POOL;
     set_text(&proposal->title, "the pool behind %s is emptied at each synchronization",
              evidence_subject(inquiry, proposal));
     uint32_t count = tally_count(&proposal->tally);

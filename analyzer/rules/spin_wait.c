@@ -1,5 +1,3 @@
-#include <string.h>
-
 #include "analyzer/rules/evidence.h"
 #include "analyzer/rules/rules.h"
 
@@ -50,8 +48,7 @@ static void say_flags(const struct model *model, struct proposal *proposal, cons
         if (call_role(call) == ROLE_SET_FLAGS || call->id == CALL_cuCtxCreate)
             *(call->result ? &failed : &in_force) = call;
     uint32_t flags = in_force ? model_arguments(model, in_force)->detail & SCHEDULE_MASK : 0;
-    const char *cures = model_fact(model, TRACE_FACT_ENV "CCTRACE_CURE");
-    if (cures && strstr(cures, "blocking-sync"))
+    if (model_has_cure(model, CURE_BLOCKING_SYNC))
         flags = BLOCKING_SYNC;
     proposal_say(
         proposal, "The flag in force is %s, %s.", flag_name(flags),
@@ -69,7 +66,7 @@ static void say_flags(const struct model *model, struct proposal *proposal, cons
         proposal_relate(proposal, "failed at", model_site(model, failed));
     }
     if (flags != BLOCKING_SYNC)
-        proposal->cure = "blocking-sync";
+        proposal->cure = CURE_BLOCKING_SYNC;
 }
 
 void rule_spin_wait(struct inquiry *inquiry)
