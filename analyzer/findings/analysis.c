@@ -7,6 +7,7 @@
 #include "analyzer/findings/overview.h"
 #include "analyzer/findings/plan.h"
 #include "analyzer/model/heap.h"
+#include "analyzer/model/parallel.h"
 #include "analyzer/model/units.h"
 #include "analyzer/rules/rules.h"
 
@@ -206,6 +207,9 @@ static void list_priced(struct analysis *analysis)
 {
     struct report *report = analysis->report;
     struct plan *plan = &analysis->plan, notes = {0};
+    // The search keeps only one core busy, and its results will need ranges.
+    replay_start_saving(analysis->replay, NULL, SCENARIO_BEST);
+    replay_start_saving(analysis->replay, NULL, SCENARIO_WORST);
     make_plan(analysis, plan, CERTAINTY_SURE, NULL);
     plan_for_a_habit(analysis, plan);
     list_plan(analysis, plan, SEVERITY_WARNING);
@@ -275,6 +279,12 @@ static void list_information(struct analysis *analysis)
     }
 }
 
+static void split_times(void *data)
+{
+    struct analysis *analysis = data;
+    overview_times(analysis->report, analysis->model);
+}
+
 struct analysis *analysis_run(const char *path, const struct analysis_options *options,
                               GError **error)
 {
@@ -285,10 +295,12 @@ struct analysis *analysis_run(const char *path, const struct analysis_options *o
     *analysis =
         (struct analysis){options, model, .listed = g_ptr_array_new(), .report = report_new()};
     progress(analysis, 0);
+    struct task timing = {split_times, analysis};
+    task_start(&timing, model->call_count);
     analysis->program = program_new(model);
+    task_finish(&timing);
     analysis->replay = replay_new(analysis->program);
     // Meanwhile the unedited replays of a long trace run on other cores.
-    overview_times(analysis->report, model);
     analysis->proposals = rules_propose(analysis->program);
     check_replay(analysis);
     progress(analysis, 0.3);

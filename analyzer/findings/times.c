@@ -212,7 +212,7 @@ static void list_delays(struct report *report, const struct model *model)
     for (const struct call *call = model->calls; call < model->calls + model->call_count; call++) {
         if (!(call->marks & MARK_WORK) || !call->operation_count)
             continue;
-        int64_t first_since = MAX(model_issue_time(model, call), free_since[call->stream]);
+        int64_t first_since = MAX(call_issue_time(call), free_since[call->stream]);
         if (first_since < call->gpu_start)
             delays[call->reason] += model_in_scope(model, first_since, call->gpu_start);
         free_since[call->stream] = call->gpu_end;

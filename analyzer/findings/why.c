@@ -79,8 +79,8 @@ static GArray *find_runs(const struct model *model, const char *pattern)
             busy_until[operation->stream] = operation->end;
         }
         if (operation->call != NONE && model->calls[operation->call].reason != REASON_OWN_STREAM)
-            run.held = MAX(run.held, operation->start -
-                                         model_issue_time(model, &model->calls[operation->call]));
+            run.held =
+                MAX(run.held, operation->start - call_issue_time(&model->calls[operation->call]));
 
         if (!model_in_scope(model, operation->start, operation->end))
             run.held = INT64_MIN; // start-up is explained only when asked for

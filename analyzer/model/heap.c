@@ -42,6 +42,19 @@ void keyed_sort(struct keyed *items, size_t count)
                 merge(items + first, width, MIN(2 * width, count - first), spare);
 }
 
+size_t keyed_count_until(const struct keyed *items, size_t count, int64_t key)
+{
+    size_t low = 0, high = count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (items[middle].key <= key)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 static int compare_values(const void *a, const void *b)
 {
     return COMPARE(*(const int64_t *)a, *(const int64_t *)b);

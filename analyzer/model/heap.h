@@ -21,6 +21,8 @@ struct heap {
 void heap_grow(struct heap *heap);
 void heap_clear(struct heap *heap);
 void keyed_sort(struct keyed *items, size_t count);
+// How many sorted items have at most this key.
+size_t keyed_count_until(const struct keyed *items, size_t count, int64_t key);
 // Reorders `values`. 0 if there are none.
 int64_t median(int64_t *values, size_t count);
 

@@ -4,63 +4,80 @@
 
 #include "analyzer/model/building.h"
 #include "analyzer/model/heap.h"
+#include "analyzer/model/pages.h"
+#include "analyzer/model/parallel.h"
 
-// Calls by correlation id. Ids count upwards, so sorting them is nearly free.
+// Calls by correlation id. Ids count upwards, so sorting them is nearly free, and their upper bits
+// tell nearly where each lies.
 struct correlations {
     struct keyed *sorted;
-    size_t count, last;
+    uint32_t *starts; // by id >> shift, and one more
+    uint32_t greatest, shift;
 };
 
 static struct correlations index_correlations(const struct model *model)
 {
+    enum {
+        CALLS_PER_START = 4
+    };
     struct correlations index = {g_new(struct keyed, model->call_count)};
+    prefer_huge_pages(index.sorted);
+    uint32_t count = 0;
     for (uint32_t i = 0; i < model->call_count; i++)
         if (model->calls[i].correlation)
-            index.sorted[index.count++] = (struct keyed){model->calls[i].correlation, i};
-    keyed_sort(index.sorted, index.count);
+            index.sorted[count++] = (struct keyed){model->calls[i].correlation, i};
+    keyed_sort(index.sorted, count);
+    index.greatest = count ? (uint32_t)index.sorted[count - 1].key : 0;
+    while (index.greatest >> index.shift > count / CALLS_PER_START + 1)
+        index.shift++;
+    uint32_t start_count = (index.greatest >> index.shift) + 2;
+    index.starts = g_new(uint32_t, start_count);
+    for (uint32_t i = 0, at = 0; i < start_count; i++) {
+        while (at < count && index.sorted[at].key >> index.shift < i)
+            at++;
+        index.starts[i] = at;
+    }
     return index;
 }
 
 // Of calls that share an id, the last is the one that did the work.
-static uint32_t find_call(struct correlations *index, uint32_t correlation)
+static uint32_t find_call(const struct correlations *index, uint32_t correlation)
 {
-    size_t low = 0, high = index->count, near = index->last;
-    if (near < high && index->sorted[near].key <= correlation) {
-        low = near;
-        if (near + 8 < high && index->sorted[near + 8].key > correlation)
-            high = near + 8;
-    }
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (index->sorted[middle].key <= correlation)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (!low || index->sorted[low - 1].key != correlation)
+    if (correlation > index->greatest || !index->greatest)
         return NONE;
-    index->last = low - 1;
-    return index->sorted[low - 1].index;
+    const uint32_t *start = &index->starts[correlation >> index->shift];
+    const struct keyed *near = &index->sorted[start[0]];
+    size_t until = keyed_count_until(near, start[1] - start[0], correlation);
+    return until && near[until - 1].key == correlation ? near[until - 1].index : NONE;
 }
 
-// Moves items[order[i].index] to items[i], without a second copy of the array. Swapping from front
-// to back stays in the cache, where following the permutation's cycles would not.
-static void permute(void *items, size_t size, const struct keyed *order, uint32_t count)
+struct gathering {
+    char *to;
+    const char *from;
+    size_t size;
+    const struct keyed *order;
+};
+
+static void gather(void *data, uint32_t first, uint32_t end)
 {
-    char *bytes = items, held[sizeof(struct call)];
-    g_autofree uint32_t *places = g_new(uint32_t, count), *occupants = g_new(uint32_t, count);
-    for (uint32_t i = 0; i < count; i++)
-        places[i] = occupants[i] = i;
-    for (uint32_t i = 0; i < count; i++) {
-        uint32_t from = places[order[i].index];
-        if (from == i)
-            continue;
-        memcpy(held, bytes + i * size, size);
-        memcpy(bytes + i * size, bytes + from * size, size);
-        memcpy(bytes + from * size, held, size);
-        occupants[from] = occupants[i];
-        places[occupants[i]] = from;
-    }
+    const struct gathering *job = data;
+    for (uint32_t i = first; i < end; i++)
+        memcpy(job->to + i * job->size, job->from + job->order[i].index * job->size, job->size);
+}
+
+// Takes the array, and returns one whose i-th item is items[order[i].index].
+static void *permute(void *items, size_t size, const struct keyed *order, uint32_t count)
+{
+    uint32_t in_place = 0;
+    while (in_place < count && order[in_place].index == in_place)
+        in_place++;
+    if (in_place == count)
+        return items;
+    struct gathering job = {g_malloc_n(count, size), items, size, order};
+    prefer_huge_pages(job.to);
+    in_halves(count, gather, &job);
+    g_free(items);
+    return job.to;
 }
 
 static void note_operation(struct call *call, const struct operation *operation)
@@ -107,6 +124,7 @@ static uint32_t *order_calls(struct model *model)
 {
     uint32_t count = model->call_count, *moved = g_new(uint32_t, count);
     g_autofree struct keyed *order = g_new(struct keyed, count);
+    prefer_huge_pages(order);
     for (uint32_t i = 0; i < count; i++)
         order[i] = (struct keyed){submission_time(model, &model->calls[i]), i};
     keyed_sort(order, count);
@@ -117,7 +135,7 @@ static uint32_t *order_calls(struct model *model)
             order[end].key = model->calls[order[end].index].thread;
         keyed_sort(order + first, end - first);
     }
-    permute(model->calls, sizeof *model->calls, order, count);
+    model->calls = permute(model->calls, sizeof *model->calls, order, count);
 
     g_autofree uint32_t *latest = g_new0(uint32_t, model->thread_count); // plus one
     model->call_count = 0;
@@ -151,10 +169,11 @@ static void order_operations(struct model *model)
     uint32_t count = model->operation_count;
     struct operation *operations = model->operations;
     g_autofree struct keyed *order = g_new(struct keyed, count);
+    prefer_huge_pages(order);
     for (uint32_t i = 0; i < count; i++)
         order[i] = (struct keyed){operations[i].call, i};
     keyed_sort(order, count);
-    permute(operations, sizeof *operations, order, count);
+    model->operations = operations = permute(operations, sizeof *operations, order, count);
     for (uint32_t first = 0, end; first < count; first = end) {
         uint32_t call = operations[first].call;
         for (end = first + 1; end < count && operations[end].call == call;)
@@ -200,7 +219,7 @@ static int compare_loads(const void *left, const void *right)
     return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->end, b->end);
 }
 
-static void attach_overheads(struct building *building, struct correlations *index,
+static void attach_overheads(struct building *building, const struct correlations *index,
                              const uint32_t *moved)
 {
     struct model *model = building->model;
@@ -254,5 +273,6 @@ void build_join(struct building *building)
             model->operations[i].call = moved[model->operations[i].call];
     attach_overheads(building, &index, moved);
     g_free(index.sorted);
+    g_free(index.starts);
     order_operations(model);
 }

@@ -29,9 +29,18 @@ static bool looks_pageable(const struct state *state, const struct call *call)
     return !block || host >= (uintptr_t)g_tree_node_value(block);
 }
 
+static enum trace_direction direction_of(const struct model *model, const struct call *call)
+{
+    if (call_role(call) != ROLE_COPY)
+        return call_role(call) == ROLE_MEMSET ? TRACE_FILL : TRACE_DIRECTION_UNKNOWN;
+    uint32_t direction = call->operation_count ? model->operations[call->first_operation].direction
+                                               : model_arguments(model, call)->detail;
+    return direction < TRACE_DIRECTION_LIMIT ? direction : TRACE_DIRECTION_UNKNOWN;
+}
+
 static enum wait wait_of_copy(const struct model *model, const struct call *call)
 {
-    enum trace_direction direction = model_direction(model, call);
+    enum trace_direction direction = call->direction;
     bool pageable = call->marks & MARK_PAGEABLE, async = call_type(call)->traits & TRAIT_ASYNC;
     if (direction != TRACE_HOST_TO_DEVICE && direction != TRACE_DEVICE_TO_HOST)
         return !async && direction == TRACE_HOST_TO_HOST ? WAIT_OWN_END : WAIT_NONE;
@@ -124,6 +133,7 @@ static void interpret(struct state *state, uint32_t index)
     struct model *model = state->model;
     struct call *call = &model->calls[index];
     enum call_role role = call_role(call);
+    call->direction = direction_of(model, call);
     // A failed end of capture still ends it.
     if (role == ROLE_CAPTURE_END && capture_of(state, call->stream) != NONE)
         model->calls[capture_of(state, call->stream)].event = index;

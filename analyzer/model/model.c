@@ -150,17 +150,8 @@ const char *model_work_name(const struct model *model, const struct call *call)
     if (call->operation_count && role != ROLE_GRAPH_LAUNCH)
         return model_operation_name(model, &model->operations[call->first_operation]);
     if (role == ROLE_COPY)
-        return transfer_names[model_direction(model, call)];
+        return transfer_names[call->direction];
     return by_role[role] ? by_role[role] : call_type(call)->name;
-}
-
-enum trace_direction model_direction(const struct model *model, const struct call *call)
-{
-    if (call_role(call) != ROLE_COPY)
-        return call_role(call) == ROLE_MEMSET ? TRACE_FILL : TRACE_DIRECTION_UNKNOWN;
-    uint32_t direction = call->operation_count ? model->operations[call->first_operation].direction
-                                               : model_arguments(model, call)->detail;
-    return direction < TRACE_DIRECTION_LIMIT ? direction : TRACE_DIRECTION_UNKNOWN;
 }
 
 uint64_t model_bytes(const struct model *model, const struct call *call)
@@ -182,14 +173,6 @@ const struct call *model_work_behind(const struct model *model, const struct cal
          passed++)
         call = &model->calls[call->blocker];
     return call;
-}
-
-int64_t model_issue_time(const struct model *model, const struct call *call)
-{
-    (void)model;
-    if (call->wait >= WAIT_OWN_START && call->reason != REASON_NOT_ISSUED)
-        return call->start;
-    return CLAMP(call->gpu_start, call->start, call->end);
 }
 
 int64_t model_waited(const struct model *model, const struct call *call)
@@ -249,5 +232,7 @@ int64_t model_stalled(const struct model *model, uint32_t thread, int64_t from, 
 
 int64_t model_in_scope(const struct model *model, int64_t from, int64_t to)
 {
+    if (model->window_count == 1)
+        return MAX(MIN(to, model->windows->end) - MAX(from, model->windows->start), 0);
     return overlap(model->windows, model->window_count, NONE, from, to);
 }

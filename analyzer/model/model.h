@@ -79,6 +79,7 @@ struct call {
     uint16_t marks;
     uint16_t context;
     uint8_t reason, wait;
+    uint8_t direction; // enum trace_direction, of a copy or memset
 };
 
 struct arguments { // as in trace_call
@@ -238,12 +239,9 @@ const char *model_call_name(const struct model *model, const struct call *call);
 const char *model_operation_name(const struct model *model, const struct operation *operation);
 // The same for all that a call put in its stream.
 const char *model_work_name(const struct model *model, const struct call *call);
-enum trace_direction model_direction(const struct model *model, const struct call *call);
 uint64_t model_bytes(const struct model *model, const struct call *call);
 // Events take no time: the work that one waited behind, or the call itself if it is work.
 const struct call *model_work_behind(const struct model *model, const struct call *call);
-// When the call's work reached the driver.
-int64_t model_issue_time(const struct model *model, const struct call *call);
 // How long the call held the host for unfinished GPU work.
 int64_t model_waited(const struct model *model, const struct call *call);
 int64_t model_asleep(const struct model *model, uint32_t thread, int64_t from, int64_t to);
@@ -261,6 +259,14 @@ static inline const struct call_type *call_type(const struct call *call)
 static inline enum call_role call_role(const struct call *call)
 {
     return call_type(call)->role;
+}
+
+// When the call's work reached the driver.
+static inline int64_t call_issue_time(const struct call *call)
+{
+    if (call->wait >= WAIT_OWN_START && call->reason != REASON_NOT_ISSUED)
+        return call->start;
+    return CLAMP(call->gpu_start, call->start, call->end);
 }
 
 // All zero for a call that has none.
@@ -286,8 +292,7 @@ static inline bool model_on_legacy(const struct model *model, const struct call 
 }
 
 // An upload or a fill, which later work is likely to use.
-static inline bool model_prepares_data(const struct model *model, const struct call *call)
+static inline bool call_prepares_data(const struct call *call)
 {
-    enum trace_direction direction = model_direction(model, call);
-    return direction == TRACE_FILL || direction == TRACE_HOST_TO_DEVICE;
+    return call->direction == TRACE_FILL || call->direction == TRACE_HOST_TO_DEVICE;
 }

@@ -48,16 +48,20 @@ void order_clear(struct order *order)
     g_free(order->dependencies);
 }
 
-void order_after(struct order *order, uint32_t work, enum reason reason)
+static void add_dependency(struct order *order, uint32_t work, enum reason reason)
 {
-    if (work == NONE || order->is_finished(order->data, work))
-        return;
     if (order->dependency_count == order->dependency_capacity) {
         order->dependency_capacity = MAX(16, 2 * order->dependency_capacity);
         order->dependencies =
             g_renew(struct dependency, order->dependencies, order->dependency_capacity);
     }
     order->dependencies[order->dependency_count++] = (struct dependency){work, reason};
+}
+
+void order_after(struct order *order, uint32_t work, enum reason reason)
+{
+    if (work != NONE && !order->is_finished(order->data, work))
+        add_dependency(order, work, reason);
 }
 
 static GArray *active_streams(const struct order *order, uint32_t context)
@@ -78,7 +82,7 @@ static void after_active(struct order *order, uint32_t context, bool only_blocki
             continue;
         indices[kept++] = indices[i];
         if (!only_blocking || stream->kind == TRACE_STREAM_BLOCKING)
-            order_after(order, stream->tail, reason);
+            add_dependency(order, stream->tail, reason);
     }
     if (kept < active->len)
         g_array_set_size(active, kept);

@@ -45,7 +45,7 @@ static void write_work(struct page *page, const struct model *model, const struc
     page_words(page, STYLE_PLAIN, ". It %s", reason_types[call->reason].phrase);
     if (call->reason != REASON_NOT_ISSUED)
         page_words(page, STYLE_PLAIN, " (%s after its call)",
-                   DURATION(MAX(link->start - model_issue_time(model, call), 0)));
+                   DURATION(MAX(link->start - call_issue_time(call), 0)));
     if (link->passed)
         page_words(page, STYLE_PLAIN, ", with %s more operation%s between it and the next link",
                    COUNT(link->passed), PLURAL(link->passed));

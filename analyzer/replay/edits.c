@@ -47,7 +47,7 @@ double pinned_rate(const struct program *program, const struct call *copy, enum 
     const struct assumptions *assumed = &scenarios[scenario];
     // PCIe 5, 4 and 3 with sixteen lanes, as GPUs of each generation have.
     double usual = device->major >= 9 ? 50 : device->major == 8 ? 24 : 12;
-    double seen = program->pinned_rates[model_direction(model, copy)];
+    double seen = program->pinned_rates[copy->direction];
     const double rates[] = {
         [RATE_FROM_TRACE] = seen > 0 ? seen
                                      : MAX(program->pinned_rates[TRACE_HOST_TO_DEVICE],
@@ -103,7 +103,7 @@ static void set_copy(struct action *action, const struct program *program, const
                      enum scenario scenario, float bytes)
 {
     const struct model *model = program->model;
-    enum trace_direction direction = model_direction(model, call);
+    enum trace_direction direction = call->direction;
     const struct device *device = &model->devices[model->contexts[call->context].device];
     action->work = COPY_SETUP + bytes / (float)pinned_rate(program, call, scenario, NULL);
     action->queue = NONE;
@@ -145,8 +145,7 @@ static void edit_copy(struct action *action, const struct program *program, uint
         action->cost = MIN(action->cost + action->tail, program->copy_cost);
         action->tail = 0;
     }
-    if ((edits & EDIT_STAY_ON_DEVICE) &&
-        model_direction(program->model, call) == TRACE_DEVICE_TO_HOST)
+    if ((edits & EDIT_STAY_ON_DEVICE) && call->direction == TRACE_DEVICE_TO_HOST)
         remove_step(action);
 }
 

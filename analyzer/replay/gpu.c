@@ -9,7 +9,7 @@ enum {
 #define THREAD_BIT (UINT32_C(1) << 31)
 
 struct node {
-    uint32_t step;             // NONE while the node is free
+    uint32_t step;
     uint32_t unmet;            // dependencies; or the next free node
     uint32_t on_start, on_end; // lists of edges
     uint32_t stream, lane;
@@ -25,25 +25,25 @@ struct edge {
 };
 
 struct gpu_lane {
-    struct heap waiting; // by priority, then by when it became ready
+    struct heap waiting; // by priority, then by when it became ready; tagged with nodes
     double used;
     uint32_t running;
 };
 
 struct engine_queue {
-    struct heap running; // by the progress at which each ends
-    uint32_t version;    // of the one event that is still true
+    struct heap running; // by the progress at which each ends; tagged with nodes
+    uint32_t tag;        // of the one event that is still true
 };
 
 static struct node *live_node(const struct gpu *gpu, uint32_t step)
 {
-    uint32_t index = gpu->node_of[step];
-    return index < gpu->node_count && gpu->nodes[index].step == step ? &gpu->nodes[index] : NULL;
+    return gpu->node_of[step] ? &gpu->nodes[gpu->node_of[step] - 1] : NULL;
 }
 
-static bool is_finished(const void *gpu, uint32_t step)
+static bool is_finished(const void *data, uint32_t step)
 {
-    return !live_node(gpu, step);
+    const struct gpu *gpu = data;
+    return !gpu->node_of[step];
 }
 
 void gpu_init(struct gpu *gpu, const struct program *program)
@@ -122,10 +122,10 @@ static void add_edge(struct gpu *gpu, uint32_t *list, uint32_t target)
     *list = index;
 }
 
-// Events name steps, not nodes, so that ties break the same way in every run.
-static void post(struct gpu *gpu, int64_t time, uint32_t step, uint32_t tag)
+// Events are ordered by step, not by node, so that ties break the same way in every run.
+static inline void post(struct gpu *gpu, int64_t time, uint32_t node, enum event_kind kind)
 {
-    heap_push(&gpu->events, (struct keyed){time, step, tag});
+    heap_push(&gpu->events, (struct keyed){time, gpu->nodes[node].step, node * EVENT_KINDS + kind});
 }
 
 static void follow_edges(struct gpu *gpu, uint32_t list, bool after_end, int64_t now)
@@ -142,7 +142,7 @@ static void follow_edges(struct gpu *gpu, uint32_t list, bool after_end, int64_t
         struct node *node = &gpu->nodes[edge.target];
         node->ready = MAX(node->ready, now + (after_end ? (int64_t)node->dependency_gap : 0));
         if (!--node->unmet)
-            post(gpu, node->ready, node->step, EVENT_READY);
+            post(gpu, node->ready, edge.target, EVENT_READY);
     }
 }
 
@@ -196,39 +196,45 @@ void gpu_submit(struct gpu *gpu, uint32_t step, const struct action *action, int
         start_after(gpu, index, gpu->loads[call->context]);
     if (action->loads_kernel)
         gpu->loads[call->context] = step;
-    gpu->node_of[step] = index;
+    gpu->node_of[step] = index + 1;
     gpu->live++;
     if (node->stream != NONE) {
         gpu->pending[node->stream]++;
         order_submit(&gpu->order, node->stream, step);
     }
     if (!node->unmet)
-        post(gpu, node->ready, step, EVENT_READY);
+        post(gpu, node->ready, index, EVENT_READY);
 }
 
 static void post_engine(struct gpu *gpu, uint32_t engine)
 {
     struct engine_queue *queue = &gpu->engine_queues[engine];
-    queue->version = (queue->version + 1) % (UINT32_MAX - EVENT_ENGINE);
-    if (queue->running.count)
-        post(gpu, engine_time_of(&gpu->engines.all[engine], (double)queue->running.items[0].key),
-             engine, EVENT_ENGINE + queue->version);
+    queue->tag = (queue->tag / EVENT_KINDS + 1) * EVENT_KINDS + EVENT_ENGINE;
+    if (gpu->has_engine_event && gpu->engine_event.index != engine)
+        heap_push(&gpu->events, gpu->engine_event);
+    gpu->has_engine_event = queue->running.count;
+    if (gpu->has_engine_event)
+        gpu->engine_event = (struct keyed){
+            engine_time_of(&gpu->engines.all[engine], (double)queue->running.items[0].key), engine,
+            queue->tag};
 }
 
-static void start(struct gpu *gpu, struct node *node, int64_t now)
+static void start(struct gpu *gpu, uint32_t index, int64_t now)
 {
+    struct node *node = &gpu->nodes[index];
     node->started = true;
     if (gpu->schedule)
         gpu->schedule[node->step].gpu_start = now;
     if (node->use.load > 0) {
         double ends_at = engines_add(&gpu->engines, node->use, now) + node->work;
         heap_push(&gpu->engine_queues[node->use.engine].running,
-                  (struct keyed){(int64_t)ends_at, node->step});
+                  (struct keyed){(int64_t)ends_at, node->step, index});
         post_engine(gpu, node->use.engine);
     } else {
-        post(gpu, now + (int64_t)node->work, node->step, EVENT_DONE);
+        post(gpu, now + (int64_t)node->work, index, EVENT_DONE);
     }
-    follow_edges(gpu, node->on_start, false, now);
+    if (node->on_start != NONE)
+        follow_edges(gpu, node->on_start, false, now);
 }
 
 static bool has_room(const struct gpu_lane *lane, const struct node *node)
@@ -237,42 +243,44 @@ static bool has_room(const struct gpu_lane *lane, const struct node *node)
            (lane->used < NEARLY_FULL || lane->used + node->share <= 1);
 }
 
-static void enter_lane(struct gpu *gpu, struct gpu_lane *lane, struct node *node, int64_t now)
+static void enter_lane(struct gpu *gpu, struct gpu_lane *lane, uint32_t index, int64_t now)
 {
-    lane->used += node->share;
+    lane->used += gpu->nodes[index].share;
     lane->running++;
-    start(gpu, node, now);
+    start(gpu, index, now);
 }
 
 static void admit(struct gpu *gpu, struct gpu_lane *lane, int64_t now)
 {
-    while (lane->waiting.count && has_room(lane, live_node(gpu, lane->waiting.items[0].index)))
-        enter_lane(gpu, lane, live_node(gpu, heap_pop(&lane->waiting).index), now);
+    while (lane->waiting.count && has_room(lane, &gpu->nodes[lane->waiting.items[0].tag]))
+        enter_lane(gpu, lane, heap_pop(&lane->waiting).tag, now);
 }
 
-static void become_ready(struct gpu *gpu, struct node *node, int64_t now)
+static void become_ready(struct gpu *gpu, uint32_t index, int64_t now)
 {
     const struct model *model = gpu->program->model;
+    const struct node *node = &gpu->nodes[index];
     struct gpu_lane *lane = node->lane == NONE ? NULL : &gpu->lanes[node->lane];
     if (!lane) {
-        start(gpu, node, now);
+        start(gpu, index, now);
     } else if (!lane->waiting.count && has_room(lane, node)) {
-        enter_lane(gpu, lane, node, now);
+        enter_lane(gpu, lane, index, now);
     } else {
         // Priorities order kernels, and not copies.
         bool ranked = node->lane % LANE_COUNT == LANE_KERNELS && node->stream < model->stream_count;
         int64_t priority = ranked ? CLAMP(model->streams[node->stream].priority, -63, 63) : 0;
-        heap_push(&lane->waiting, (struct keyed){priority * (INT64_C(1) << 55) + now, node->step});
+        heap_push(&lane->waiting,
+                  (struct keyed){priority * (INT64_C(1) << 55) + now, node->step, index});
         admit(gpu, lane, now);
     }
 }
 
-static void finish(struct gpu *gpu, struct node *node, int64_t now)
+static void finish(struct gpu *gpu, uint32_t index, int64_t now)
 {
-    struct node ended = *node;
-    node->step = NONE;
-    node->unmet = gpu->free_node;
-    gpu->free_node = (uint32_t)(node - gpu->nodes);
+    struct node ended = gpu->nodes[index];
+    gpu->node_of[ended.step] = 0;
+    gpu->nodes[index].unmet = gpu->free_node;
+    gpu->free_node = index;
     gpu->live--;
     gpu->last_end = MAX(gpu->last_end, now);
     if (gpu->schedule)
@@ -289,17 +297,38 @@ static void finish(struct gpu *gpu, struct node *node, int64_t now)
     }
 }
 
-void gpu_handle(struct gpu *gpu, struct keyed event)
+static void handle(struct gpu *gpu, struct keyed event)
 {
-    if (event.tag == EVENT_READY) {
-        become_ready(gpu, live_node(gpu, event.index), event.key);
-    } else if (event.tag == EVENT_DONE) {
-        finish(gpu, live_node(gpu, event.index), event.key);
-    } else if (event.tag - EVENT_ENGINE == gpu->engine_queues[event.index].version) {
-        struct node *node =
-            live_node(gpu, heap_pop(&gpu->engine_queues[event.index].running).index);
-        engines_remove(&gpu->engines, node->use, event.key);
+    if (event.tag % EVENT_KINDS == EVENT_READY) {
+        become_ready(gpu, event.tag / EVENT_KINDS, event.key);
+    } else if (event.tag % EVENT_KINDS == EVENT_DONE) {
+        finish(gpu, event.tag / EVENT_KINDS, event.key);
+    } else if (event.tag == gpu->engine_queues[event.index].tag) {
+        uint32_t index = heap_pop(&gpu->engine_queues[event.index].running).tag;
+        engines_remove(&gpu->engines, gpu->nodes[index].use, event.key);
         post_engine(gpu, event.index);
-        finish(gpu, node, event.key);
+        finish(gpu, index, event.key);
     }
+}
+
+static struct keyed take_event(struct gpu *gpu)
+{
+    if (!gpu->has_engine_event ||
+        (gpu->events.count && heap_precedes(&gpu->events.items[0], &gpu->engine_event)))
+        return heap_pop(&gpu->events);
+    gpu->has_engine_event = false;
+    return gpu->engine_event;
+}
+
+__attribute__((flatten)) bool gpu_run(struct gpu *gpu, struct keyed *host_event)
+{
+    while (gpu->events.count || gpu->has_engine_event) {
+        struct keyed event = take_event(gpu);
+        if (event.tag == EVENT_HOST) {
+            *host_event = event;
+            return true;
+        }
+        handle(gpu, event);
+    }
+    return false;
 }

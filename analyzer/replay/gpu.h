@@ -7,17 +7,22 @@
 #include "analyzer/replay/engine.h"
 #include "analyzer/replay/schedule.h"
 
-// The tags of the events that the GPU and the host share one queue for.
-enum {
+// The GPU and the host share one queue of events. The low bits of an event's tag are its kind, and
+// the rest its node, or an engine's version.
+enum event_kind {
     EVENT_READY,
     EVENT_DONE,
     EVENT_HOST,
-    EVENT_ENGINE
+    EVENT_ENGINE,
+    EVENT_KINDS
 };
 
 struct gpu {
     const struct program *program;
     struct heap events;
+    // The last engine's event. It is kept out of the heap, since the next one usually replaces it.
+    struct keyed engine_event;
+    bool has_engine_event;
     struct order order;
     struct scheduled *schedule;
     // Told when a thread's wait is over, and when work leaves a stream.
@@ -30,7 +35,7 @@ struct gpu {
     uint32_t *pending; // the same, by stream
 
     struct node *nodes;
-    uint32_t *node_of; // by step; stale once the node is another step's
+    uint32_t *node_of; // by step: its node plus one, or 0 unless it is live
     uint32_t node_count, node_capacity, free_node;
     struct edge *edges;
     uint32_t edge_count, edge_capacity, free_edge;
@@ -49,4 +54,5 @@ void gpu_clear(struct gpu *gpu);
 void gpu_submit(struct gpu *gpu, uint32_t step, const struct action *action, int64_t now);
 // Arranges one `release` of the thread when the step's work starts or ends. False if it has.
 bool gpu_await(struct gpu *gpu, uint32_t step, bool until_start, uint32_t thread);
-void gpu_handle(struct gpu *gpu, struct keyed event);
+// Handles the GPU's own events up to the host's next one, which it gives. False if there is none.
+bool gpu_run(struct gpu *gpu, struct keyed *host_event);

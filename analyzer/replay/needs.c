@@ -24,9 +24,9 @@ struct last_use {
     int64_t host_time; // and the time that the thread had spent in its own code
 };
 
-static bool is_host_copy(const struct model *model, const struct call *call)
+static bool is_host_copy(const struct call *call)
 {
-    enum trace_direction direction = model_direction(model, call);
+    enum trace_direction direction = call->direction;
     return (call->marks & MARK_WORK) &&
            (direction == TRACE_HOST_TO_DEVICE || direction == TRACE_DEVICE_TO_HOST);
 }
@@ -34,8 +34,7 @@ static bool is_host_copy(const struct model *model, const struct call *call)
 static uintptr_t host_address(const struct model *model, const struct call *copy)
 {
     const struct arguments *arguments = model_arguments(model, copy);
-    return model_direction(model, copy) == TRACE_HOST_TO_DEVICE ? arguments->source
-                                                                : arguments->object;
+    return copy->direction == TRACE_HOST_TO_DEVICE ? arguments->source : arguments->object;
 }
 
 // `buffers` gets, for each copy, the need that a wait which completes it has.
@@ -45,7 +44,7 @@ static void note_reuse(const struct program *program, uint8_t *buffers, uint32_t
     const struct model *model = program->model;
     const struct call *call = &model->calls[index];
     uint64_t bytes = model_bytes(model, call);
-    bool upload = model_direction(model, call) == TRACE_HOST_TO_DEVICE;
+    bool upload = call->direction == TRACE_HOST_TO_DEVICE;
     bool same_thread = model->calls[before->call].thread == call->thread;
     if (upload && (((call->marks & MARK_PAGEABLE) && bytes <= STAGED_UPLOAD_BYTES) ||
                    (same_thread && (uint64_t)(now->host_time - before->host_time) <
@@ -81,9 +80,9 @@ static uint8_t *find_reused_buffers(const struct program *program)
         now->waits += is_explicit_wait(call);
         now->host_time += call->start - free_since[call->thread];
         free_since[call->thread] = call->end;
-        if (!is_host_copy(model, call))
+        if (!is_host_copy(call))
             continue;
-        bool download = model_direction(model, call) == TRACE_DEVICE_TO_HOST;
+        bool download = call->direction == TRACE_DEVICE_TO_HOST;
         struct step *step = program_step(program, i);
         if (download && model->sites[model_site(model, call)].call_count < LEAST_SERIES) {
             buffers[i] = NEED_ONLY_RESULT;
@@ -276,19 +275,18 @@ static struct sequel find_sequel(const struct program *program, uint32_t index)
 
 // An upload or fill followed by work elsewhere, or work followed by a download elsewhere, share
 // data.
-static bool orders_streams(const struct model *model, const struct sequel *sequel)
+static bool orders_streams(const struct sequel *sequel)
 {
     const struct call *awaited = sequel->awaited, *next = sequel->work;
     if (!awaited || !next || next->stream == awaited->stream)
         return false;
-    return (model_prepares_data(model, awaited) && !model_prepares_data(model, next)) ||
-           (model_direction(model, next) == TRACE_DEVICE_TO_HOST &&
-            model_direction(model, awaited) != TRACE_DEVICE_TO_HOST);
+    return (call_prepares_data(awaited) && !call_prepares_data(next)) ||
+           (next->direction == TRACE_DEVICE_TO_HOST && awaited->direction != TRACE_DEVICE_TO_HOST);
 }
 
-static bool is_peer_copy(const struct model *model, const struct call *call)
+static bool is_peer_copy(const struct call *call)
 {
-    return call && model_direction(model, call) == TRACE_PEER_TO_PEER;
+    return call && call->direction == TRACE_PEER_TO_PEER;
 }
 
 // What holds for the whole process.
@@ -314,7 +312,7 @@ static enum need need_by_what_follows(const struct program *program, uint32_t in
     }
     if (program->steps[index].next == NONE && program->active_threads > 1)
         return NEED_HANDOVER;
-    if (is_peer_copy(model, sequel->awaited) || is_peer_copy(model, sequel->work))
+    if (is_peer_copy(sequel->awaited) || is_peer_copy(sequel->work))
         return NEED_EXCHANGE;
     bool stays = sequel->awaited && sequel->work && sequel->awaited->stream == sequel->work->stream;
     // MPI and its kind send from device memory with no call for the trace to see.
@@ -339,7 +337,7 @@ void program_find_needs(struct program *program)
         struct sequel sequel = find_sequel(program, i);
         if (!step->need)
             step->need = need_by_what_follows(program, i, &sequel, setting);
-        if (orders_streams(program->model, &sequel))
+        if (orders_streams(&sequel))
             step->flags |= STEP_ORDERS_STREAMS;
     }
     for (uint32_t i = 0; i < program->wakes->len; i++) {

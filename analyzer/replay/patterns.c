@@ -100,44 +100,46 @@ static void find_reseeding(struct program *program)
     }
 }
 
+// The streams of a thread's work around a step.
+struct neighbours {
+    uint32_t previous, chosen;
+    uint32_t next; // a step
+};
+
 // Legacy work would go to the stream of its thread's neighbouring work: what prepares data to the
 // next one, all else to the last one.
-static void find_better_streams(struct program *program, const struct program_thread *thread)
+static void find_better_stream(struct program *program, struct neighbours *near, uint32_t index)
 {
     const struct model *model = program->model;
-    uint32_t previous = NONE, next = thread->first, chosen = NONE;
-    for (uint32_t i = thread->first; i != NONE; i = program_next(program, i)) {
-        const struct call *call = &program->calls[i];
-        while (next != NONE && (next <= i || !program->calls[next].operation_count ||
+    const struct call *call = &program->calls[index];
+    if (!model_on_legacy(model, call)) {
+        if (call->operation_count && (call->marks & MARK_WORK))
+            near->previous = near->chosen = call->stream;
+        return;
+    }
+    if (call->marks & MARK_WORK) {
+        uint32_t next = MAX(near->next, index);
+        while (next != NONE && (!program->calls[next].operation_count ||
                                 !(program->calls[next].marks & MARK_WORK) ||
                                 model_on_legacy(model, &program->calls[next])))
             next = program->steps[next].next;
-        if (!model_on_legacy(model, call)) {
-            if (call->operation_count && (call->marks & MARK_WORK))
-                previous = chosen = call->stream;
-            continue;
-        }
-        if (call->marks & MARK_WORK) {
-            bool prepares = model_prepares_data(model, call);
-            bool goes_on = chosen != previous && chosen != NONE;
-            chosen = next != NONE && (prepares || goes_on || previous == NONE)
-                         ? program->calls[next].stream
-                         : previous;
-        }
-        if (chosen != NONE && model->streams[chosen].context == call->context)
-            program->steps[i].better_stream = chosen;
+        bool prepares = call_prepares_data(call);
+        bool goes_on = near->chosen != near->previous && near->chosen != NONE;
+        near->next = next;
+        near->chosen = next != NONE && (prepares || goes_on || near->previous == NONE)
+                           ? program->calls[next].stream
+                           : near->previous;
     }
+    if (near->chosen != NONE && model->streams[near->chosen].context == call->context)
+        program->steps[index].better_stream = near->chosen;
 }
 
-static void find_chains(struct program *program, const struct program_thread *thread)
+static void find_chain(struct program *program, bool *in_chain, uint32_t index)
 {
-    bool in_chain = false;
-    for (uint32_t i = thread->first; i != NONE; i = program_next(program, i)) {
-        const struct call *call = &program->calls[i];
-        if (in_chain && (call->marks & MARK_WORK) && program->steps[i].gap < LONGEST_GAP_IN_CHAIN)
-            program->steps[i].flags |= STEP_CHAINED;
-        in_chain = (call->marks & MARK_WORK) && call->wait == WAIT_NONE;
-    }
+    const struct call *call = &program->calls[index];
+    if (*in_chain && (call->marks & MARK_WORK) && program->steps[index].gap < LONGEST_GAP_IN_CHAIN)
+        program->steps[index].flags |= STEP_CHAINED;
+    *in_chain = (call->marks & MARK_WORK) && call->wait == WAIT_NONE;
 }
 
 static bool is_small_copy(const struct model *model, const struct call *call)
@@ -182,20 +184,32 @@ static void merge_copy(struct program *program, struct merging *site, uint32_t r
 }
 
 // A run is small copies, each perhaps with a wait from its own site, and nothing else.
-static void find_runs(struct program *program, const struct program_thread *thread,
-                      struct merging *sites, uint32_t *run)
+static void find_run(struct program *program, struct merging *sites, uint32_t *run, uint32_t index)
 {
     const struct model *model = program->model;
-    ++*run;
-    for (uint32_t i = thread->first; i != NONE; i = program_next(program, i)) {
-        const struct call *call = &program->calls[i];
-        struct merging *site = &sites[model_site(model, call)];
-        if (is_small_copy(model, call))
-            merge_copy(program, site, *run, i);
-        else if (is_explicit_wait(call) && site->run == *run && site->wait == NONE)
-            site->wait = i;
-        else
-            ++*run;
+    const struct call *call = &program->calls[index];
+    struct merging *site = &sites[model_site(model, call)];
+    if (is_small_copy(model, call))
+        merge_copy(program, site, *run, index);
+    else if (is_explicit_wait(call) && site->run == *run && site->wait == NONE)
+        site->wait = index;
+    else
+        ++*run;
+}
+
+// One walk serves three searches, because a thread's steps lie far apart in memory.
+static void walk_threads(struct program *program)
+{
+    const struct model *model = program->model;
+    g_autofree struct merging *sites = g_new0(struct merging, model->site_count);
+    for (uint32_t thread = 0, run = 1; thread < model->thread_count; thread++, run++) {
+        struct neighbours near = {NONE, NONE};
+        bool in_chain = false;
+        for (uint32_t i = program->threads[thread].first; i != NONE; i = program_next(program, i)) {
+            find_better_stream(program, &near, i);
+            find_chain(program, &in_chain, i);
+            find_run(program, sites, &run, i);
+        }
     }
 }
 
@@ -217,15 +231,9 @@ static void find_compilations(struct program *program)
 
 void program_find_patterns(struct program *program)
 {
-    const struct model *model = program->model;
     find_churn(program);
     find_pool_cycles(program);
     find_reseeding(program);
-    g_autofree struct merging *sites = g_new0(struct merging, model->site_count);
-    for (uint32_t i = 0, run = 0; i < model->thread_count; i++) {
-        find_better_streams(program, &program->threads[i]);
-        find_chains(program, &program->threads[i]);
-        find_runs(program, &program->threads[i], sites, &run);
-    }
+    walk_threads(program);
     find_compilations(program);
 }

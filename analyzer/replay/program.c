@@ -3,6 +3,7 @@
 #include "analyzer/model/heap.h"
 #include "analyzer/model/order.h"
 #include "analyzer/model/pages.h"
+#include "analyzer/model/parallel.h"
 #include "analyzer/replay/engine.h"
 
 // Longer delays are queueing, which the simulator must find for itself.
@@ -84,7 +85,7 @@ static void split_call(const struct model *model, const struct call *call, struc
                         : 0;
     int64_t issue = call->end, released = call->end;
     if (call->marks & MARK_WORK) {
-        issue = released = MAX(model_issue_time(model, call), call->start + stall);
+        issue = released = MAX(call_issue_time(call), call->start + stall);
         if (call->wait >= WAIT_OWN_START)
             released = call->wait == WAIT_OWN_END ? call->gpu_end : call->gpu_start;
     } else if (call->wait != WAIT_NONE) {
@@ -92,7 +93,7 @@ static void split_call(const struct model *model, const struct call *call, struc
         released = call->awaited == NONE ? issue : model->calls[call->awaited].gpu_end;
         // It lost a race with another thread's work, and must lose it in the replay too.
         if (call->awaited != NONE && &model->calls[call->awaited] > call)
-            issue = MAX(issue, MIN(model_issue_time(model, &model->calls[call->awaited]) + 1,
+            issue = MAX(issue, MIN(call_issue_time(&model->calls[call->awaited]) + 1,
                                    MIN(issue + MOST_LATENCY, call->end)));
     }
     step->stall = (float)stall;
@@ -111,10 +112,10 @@ static int64_t dependency_gap(const struct model *model, const struct call *call
                    : -1;
 }
 
-static int64_t latency(const struct model *model, const struct call *call)
+static int64_t latency(const struct call *call)
 {
     return call->reason == REASON_NOT_ISSUED
-               ? CLAMP(call->gpu_start - model_issue_time(model, call), 0, MOST_LATENCY)
+               ? CLAMP(call->gpu_start - call_issue_time(call), 0, MOST_LATENCY)
                : -1;
 }
 
@@ -134,8 +135,8 @@ static void learn_delays(struct program *program)
         const struct call *call = &program->calls[i];
         if (!(call->marks & MARK_WORK) || !call->operation_count)
             continue;
-        if (latency(model, call) >= 0)
-            sample(&samplers[LATENCY], latency(model, call));
+        if (latency(call) >= 0)
+            sample(&samplers[LATENCY], latency(call));
         if (call->reason == REASON_OWN_STREAM)
             sample(&samplers[call_role(call) == ROLE_COPY ? TRANSFER_GAP : KERNEL_GAP],
                    dependency_gap(model, call));
@@ -152,10 +153,10 @@ static void learn_delays(struct program *program)
         const struct call *call = &program->calls[i];
         if (!(call->marks & MARK_WORK) || !call->operation_count)
             continue;
-        int64_t own_latency = latency(model, call), own_gap = dependency_gap(model, call);
+        int64_t own_latency = latency(call), own_gap = dependency_gap(model, call);
         int64_t usual_gap = usual[call_role(call) == ROLE_COPY ? TRANSFER_GAP : KERNEL_GAP];
         // Work that others held back had started by then, however slow the usual start is.
-        int64_t at_most = MAX(call->gpu_start - model_issue_time(model, call), 0);
+        int64_t at_most = MAX(call->gpu_start - call_issue_time(call), 0);
         program->steps[i].latency =
             (float)(own_latency >= 0 ? own_latency : MIN(usual[LATENCY], at_most));
         program->steps[i].dependency_gap = (float)(own_gap >= 0 ? own_gap : usual_gap);
@@ -227,10 +228,10 @@ static void find_claims(struct program *program, const struct call *call, struct
     const struct model *model = program->model;
     double span = (double)(call->gpu_end - call->gpu_start);
     bool is_graph = call_role(call) == ROLE_GRAPH_LAUNCH;
-    enum trace_direction direction = model_direction(model, call);
+    enum trace_direction direction = call->direction;
     step->on_link = direction == TRACE_HOST_TO_DEVICE || direction == TRACE_DEVICE_TO_HOST;
     if (call->operation_count)
-        step->channel = (uint8_t)MIN(model->operations[call->first_operation].channel, UINT8_MAX);
+        step->channel = MIN(model->operations[call->first_operation].channel, LAST_CHANNEL);
     for (uint32_t i = 0; i < call->operation_count; i++) {
         const struct operation *operation = &model->operations[call->first_operation + i];
         double duration = (double)(operation->end - operation->start);
@@ -263,8 +264,9 @@ static void let_urgent_work_overtake(struct program *program)
 
 // Work that overlapped in the trace was slowed by that. Running the engines over the recorded
 // times gives the work that each would be alone, and so lets an unedited replay match the trace.
-static void find_work(struct program *program)
+static void find_work(void *data)
 {
+    struct program *program = data;
     const struct model *model = program->model;
     g_autofree struct keyed *starts = g_new(struct keyed, program->step_count);
     uint32_t count = 0;
@@ -342,6 +344,22 @@ static void add_side_streams(struct program *program)
     }
 }
 
+static void make_steps(void *data, uint32_t first, uint32_t end)
+{
+    struct program *program = data;
+    for (uint32_t i = first; i < end; i++) {
+        const struct call *call = &program->calls[i];
+        struct step *step = &program->steps[i];
+        *step = (struct step){.next = NONE,
+                              .better_stream = NONE,
+                              .flags = call->marks & MARK_IN_SCOPE ? STEP_EDITABLE : 0,
+                              .lane = LANE_NONE};
+        split_call(program->model, call, step);
+        if (call->marks & MARK_WORK)
+            find_claims(program, call, step);
+    }
+}
+
 struct program *program_new(const struct model *model)
 {
     struct program *program = g_new(struct program, 1);
@@ -353,27 +371,20 @@ struct program *program_new(const struct model *model)
     choose_span(program);
     program->steps = g_new(struct step, program->step_count);
     prefer_huge_pages(program->steps);
-    for (uint32_t i = 0; i < program->step_count; i++) {
-        const struct call *call = &program->calls[i];
-        struct step *step = &program->steps[i];
-        *step = (struct step){.next = NONE,
-                              .better_stream = NONE,
-                              .flags = call->marks & MARK_IN_SCOPE ? STEP_EDITABLE : 0,
-                              .lane = LANE_NONE};
-        split_call(model, call, step);
-        if (call->marks & MARK_WORK)
-            find_claims(program, call, step);
-    }
+    in_halves(program->step_count, make_steps, program);
     learn_delays(program);
-    discount_full_streams(program);
     let_urgent_work_overtake(program);
-    find_work(program);
+    // It writes only the steps' work, and reads nothing that changes before it is finished.
+    struct task finding_work = {find_work, program};
+    task_start(&finding_work, program->step_count);
+    discount_full_streams(program);
     find_pinned_rates(program);
     add_side_streams(program);
     program_link_threads(program);
     find_segments(program);
     program_find_needs(program);
     program_find_patterns(program);
+    task_finish(&finding_work);
     return program;
 }
 

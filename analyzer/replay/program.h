@@ -42,8 +42,13 @@ enum step_flag {
     STEP_MERGED = 1 << 9,      // a small copy, or its wait, that a later one could take along
     STEP_ENDS_MERGE = 1 << 10, // that later one
     STEP_COMPILES = 1 << 11,
-    STEP_ONLY_HELD = 1 << 13, // what looked like a wait for the GPU was one for the driver's lock
     STEP_SCATTERED = 1 << 12, // a mergeable copy that does not continue the one before it
+    STEP_ONLY_HELD = 1 << 13, // what looked like a wait for the GPU was one for the driver's lock
+};
+
+// It stands for all later ones too, whose order a replay does not keep.
+enum {
+    LAST_CHANNEL = 127
 };
 
 // Durations are nanoseconds. A float keeps each to a part in ten million.
@@ -62,8 +67,9 @@ struct step {
     uint16_t flags;
     uint8_t lane : 2, need : 4;
     // Copied from its first operation, so that a replay reads no operations.
+    uint8_t : 0; // so that one thread may read these while another writes the fields above
     bool on_link : 1;
-    uint8_t channel;
+    uint8_t channel : 7;
 };
 G_STATIC_ASSERT(LANE_NONE < 1 << 2 && NEED_LIMIT <= 1 << 4);
 

@@ -1,15 +1,10 @@
 #include "analyzer/replay/replay.h"
 
 #include <string.h>
-#include <sys/resource.h>
 
 #include "analyzer/model/pages.h"
+#include "analyzer/model/parallel.h"
 #include "analyzer/replay/simulator.h"
-
-// A shorter replay is over before a thread has started.
-enum {
-    LEAST_STEPS_FOR_THREAD = 50000
-};
 
 // The replays of one scenario. Tracks share only the program, so they can run side by side.
 struct track {
@@ -23,7 +18,7 @@ struct track {
     uint8_t *edited_segments;
     uint64_t effort;
     GHashTable *savings; // by edits, since a search asks for the same ones again
-    GThread *worker;     // owns the track until it is joined
+    struct task worker;  // owns the track until it is finished
     GArray *job;
 };
 
@@ -116,21 +111,20 @@ static int64_t saving_of(struct track *track, const GArray *edits)
     return saving;
 }
 
-static void *work(void *data)
+static void work(void *data)
 {
     struct track *track = data;
     baseline_of(track);
     if (track->job)
         saving_of(track, track->job);
-    g_clear_pointer(&track->job, g_array_unref);
-    return NULL;
 }
 
 static struct track *take_track(struct replay *replay, enum scenario scenario)
 {
     struct track *track = &replay->tracks[scenario];
-    if (track->worker)
-        g_thread_join(g_steal_pointer(&track->worker));
+    if (track->worker.thread)
+        task_finish(&track->worker);
+    g_clear_pointer(&track->job, g_array_unref);
     return track;
 }
 
@@ -139,15 +133,9 @@ static struct track *take_track(struct replay *replay, enum scenario scenario)
 static void start_track(struct replay *replay, enum scenario scenario, const GArray *edits)
 {
     struct track *track = take_track(replay, scenario);
-    // Each thread's heap would reserve address space, which may be limited.
-    struct rlimit space;
-    if (replay->program->step_count < LEAST_STEPS_FOR_THREAD || getrlimit(RLIMIT_AS, &space) ||
-        space.rlim_cur != RLIM_INFINITY)
-        return;
     track->job = edits ? g_array_copy((GArray *)edits) : NULL;
-    track->worker = g_thread_try_new("replay", work, track, NULL);
-    if (!track->worker)
-        g_clear_pointer(&track->job, g_array_unref);
+    track->worker = (struct task){work, track};
+    task_start(&track->worker, replay->program->step_count);
 }
 
 struct replay *replay_new(const struct program *program)
@@ -160,9 +148,10 @@ struct replay *replay_new(const struct program *program)
             .edited_segments = g_new(uint8_t, program->segment_starts->len + 1),
             .savings = g_hash_table_new_full(g_bytes_hash, g_bytes_equal,
                                              (GDestroyNotify)g_bytes_unref, g_free)};
-    for (enum scenario scenario = 0; program->model->has_gpu_records && scenario < SCENARIO_COUNT;
-         scenario++)
-        start_track(replay, scenario, NULL);
+    if (program->model->has_gpu_records) {
+        start_track(replay, SCENARIO_AS_TRACED, NULL);
+        start_track(replay, SCENARIO_LIKELY, NULL);
+    }
     return replay;
 }
 

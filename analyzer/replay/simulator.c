@@ -111,7 +111,11 @@ static uint32_t skip_segments(struct simulator *simulator, uint32_t step, int64_
     while (run->rests[to] < 0)
         to--;
     *now += run->rests[to] - run->rests[from];
-    return to == count ? NONE : starts[to];
+    if (to == count)
+        return NONE;
+    for (uint32_t i = 0; to != from && i < FETCH_DISTANCE; i++)
+        program_prefetch(program, starts[to] + i);
+    return starts[to];
 }
 
 static void begin_step(struct simulator *simulator, uint32_t index, uint32_t step, int64_t now)
@@ -296,13 +300,8 @@ int64_t simulator_run(struct simulator *simulator, struct run *run)
         if (program->threads[i].first != NONE)
             begin_step(simulator, i, program->threads[i].first, program->start);
     }
-    while (gpu->events.count) {
-        struct keyed event = heap_pop(&gpu->events);
-        if (event.tag == EVENT_HOST)
-            issue(simulator, event.index, event.key);
-        else
-            gpu_handle(gpu, event);
-    }
+    for (struct keyed event; gpu_run(gpu, &event);)
+        issue(simulator, event.index, event.key);
     int64_t end = MAX(simulator->host_end, gpu->last_end);
     if (run->rests && !run->edited_segments)
         run->rests[program->segment_starts->len] = end;

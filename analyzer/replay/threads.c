@@ -98,19 +98,6 @@ static void add_wake(struct program *program, struct wake wake)
     g_array_append_val(program->wakes, wake);
 }
 
-static uint32_t count_until(const struct keyed *items, uint32_t count, int64_t time)
-{
-    uint32_t low = 0, high = count;
-    while (low < high) {
-        uint32_t middle = (low + high) / 2;
-        if (items[middle].key <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 // Ties a step to the moment that woke its thread, and to each thread that had finished by then,
 // since any of those may be the last to finish once the program is mended.
 static bool link_sleep(struct linker *linker, uint32_t index, int64_t since, int64_t awake,
@@ -119,8 +106,8 @@ static bool link_sleep(struct linker *linker, uint32_t index, int64_t since, int
     struct program *program = linker->program;
     const struct call *call = &program->calls[index];
     int64_t trigger = -1;
-    uint32_t end = count_until(linker->moments, linker->moment_count, call->start);
-    for (uint32_t i = end; i-- > 0 && end - i <= MOST_MOMENTS_SCANNED;) {
+    size_t end = keyed_count_until(linker->moments, linker->moment_count, call->start);
+    for (size_t i = end; i-- > 0 && end - i <= MOST_MOMENTS_SCANNED;) {
         struct keyed moment = linker->moments[i];
         const struct call *other = &program->calls[moment.index];
         uint32_t next = program->steps[moment.index].next;
@@ -167,7 +154,7 @@ static void link_lock(struct linker *linker, uint32_t index)
     int64_t free_by = (call->marks & MARK_WORK) && call->operation_count
                           ? MIN(call->end, call->gpu_start)
                           : call->end;
-    uint32_t found = count_until(linker->releases, linker->release_count, free_by - 1);
+    size_t found = keyed_count_until(linker->releases, linker->release_count, free_by - 1);
     if (!found || call->wait >= WAIT_OWN_START)
         return;
     struct keyed release = linker->releases[found - 1];

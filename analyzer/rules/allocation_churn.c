@@ -40,8 +40,7 @@ void rule_allocation_churn(struct inquiry *inquiry, uint32_t site)
     proposal_relate(proposal, "released at", release);
     proposal->weight = 0;
     for (guint i = 0; i < proposal->tally.calls->len; i++) {
-        const struct step *step =
-            program_step(inquiry->program, g_array_index(proposal->tally.calls, uint32_t, i));
+        const struct step *step = tally_step(inquiry, &proposal->tally, i);
         proposal->weight += (int64_t)(step->cost + step->tail);
     }
     proposal->evident = true;

@@ -17,7 +17,7 @@ void rule_blocking_copy(struct inquiry *inquiry, uint32_t site)
     struct proposal *proposal = propose(inquiry, CAUSE_BLOCKING_COPY, site, &tally);
     const struct call *call = proposal_call(inquiry, proposal);
     enum need need = tally_need(&proposal->tally);
-    bool download = model_direction(inquiry->model, call) == TRACE_DEVICE_TO_HOST;
+    bool download = call->direction == TRACE_DEVICE_TO_HOST;
     proposal_edit(proposal, site, (need ? EDIT_DEFER : EDIT_UNBLOCK) | EDIT_NEIGHBOUR_STREAM);
     set_text(&proposal->title, "%s holds the host until the GPU has caught up",
              evidence_subject(inquiry, proposal));

@@ -18,7 +18,7 @@ static void clear_the_usual_suspects(const struct inquiry *inquiry, struct propo
     for (const struct call *call = model->calls; call < model->calls + model->call_count; call++) {
         if (!(call->marks & MARK_IN_SCOPE) || call_role(call) != ROLE_COPY)
             continue;
-        queued += call->reason == REASON_COPY_ENGINE ? evidence_delay(model, call) : 0;
+        queued += call->reason == REASON_COPY_ENGINE ? evidence_delay(call) : 0;
         pageable += call->marks & MARK_PAGEABLE ? call->gpu_end - call->gpu_start : 0;
     }
     bool engines_matter = queued > model->elapsed / 20,
@@ -44,15 +44,13 @@ static void propose_returned_value(struct inquiry *inquiry, struct proposal *pro
              evidence_subject(inquiry, proposal));
     set_text(&proposal->assumes, "the host does not need each value before its next call.");
     // A program that spreads such calls over streams means them to overlap.
-    const struct model *model = inquiry->model;
-    const GArray *calls = proposal->tally.calls;
-    uint32_t changes = 0;
-    for (guint i = 1; i < calls->len; i++) {
-        const struct call *before = &model->calls[g_array_index(calls, uint32_t, i - 1)];
-        const struct call *call = &model->calls[g_array_index(calls, uint32_t, i)];
+    uint32_t count = tally_count(&proposal->tally), changes = 0;
+    for (uint32_t i = 1; i < count; i++) {
+        const struct call *before = tally_call(inquiry, &proposal->tally, i - 1);
+        const struct call *call = tally_call(inquiry, &proposal->tally, i);
         changes += before->thread == call->thread && before->stream != call->stream;
     }
-    proposal->evident = changes && 8 * changes >= calls->len;
+    proposal->evident = changes && 8 * changes >= count;
     if (!proposal->evident)
         proposal->certainty = CERTAINTY_CONDITIONAL;
 }

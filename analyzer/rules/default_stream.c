@@ -72,7 +72,7 @@ static char *name_held_streams(const struct inquiry *inquiry, const struct barri
 // Follows a loop over other streams, as the step that gathers their results would.
 static bool joins_streams(const struct model *model, const struct call *legacy)
 {
-    if (model_prepares_data(model, legacy))
+    if (call_prepares_data(legacy))
         return false;
     const struct call *last = NULL; // of that work
     for (const struct call *call = legacy;
@@ -91,11 +91,11 @@ static bool joins_streams(const struct model *model, const struct call *legacy)
     return false;
 }
 
-static bool mostly_joins(const struct model *model, const struct tally *tally)
+static bool mostly_joins(const struct inquiry *inquiry, const struct tally *tally)
 {
     uint32_t joins = 0;
     for (guint i = 0; i < tally->calls->len; i++)
-        joins += joins_streams(model, &model->calls[g_array_index(tally->calls, uint32_t, i)]);
+        joins += joins_streams(inquiry->model, tally_call(inquiry, tally, i));
     return 2 * joins > tally->calls->len;
 }
 
@@ -133,7 +133,7 @@ static void propose_moving(struct inquiry *inquiry, const struct barriers *barri
     if (alone) {
         proposal->certainty = CERTAINTY_CONDITIONAL;
         set_text(&proposal->fix, "issue it on a stream of its own.");
-    } else if (mostly_joins(model, &proposal->tally)) {
+    } else if (mostly_joins(inquiry, &proposal->tally)) {
         proposal->certainty = CERTAINTY_CONDITIONAL;
         proposal_say(
             proposal,
@@ -156,11 +156,11 @@ static bool threads_take_turns(const struct program *program)
     return handovers >= MAX(LEAST_HANDOVERS, 2 * program->active_threads);
 }
 
-static bool threads_run_same_code(const struct model *model, const struct proposal *proposal)
+static bool threads_run_same_code(const struct inquiry *inquiry, const struct tally *tally)
 {
-    const uint32_t *calls = (const void *)proposal->tally.calls->data;
-    for (guint i = 1; i < proposal->tally.calls->len; i++) {
-        const struct call *a = &model->calls[calls[i - 1]], *b = &model->calls[calls[i]];
+    for (guint i = 1; i < tally->calls->len; i++) {
+        const struct call *a = tally_call(inquiry, tally, i - 1),
+                          *b = tally_call(inquiry, tally, i);
         if (a->source == b->source && a->thread != b->thread && (a->marks & MARK_WORK))
             return true;
     }
@@ -207,7 +207,7 @@ static void propose_per_thread_streams(struct inquiry *inquiry, const struct bar
         &proposal->fix,
         "compile every file of that code with nvcc --default-stream per-thread (a #define in a .cu file comes too late), or name cudaStreamPerThread; give each thread's library handles that stream too.");
     set_text(&proposal->assumes, "no thread's GPU work needs another's.");
-    if (!threads_run_same_code(inquiry->model, proposal))
+    if (!threads_run_same_code(inquiry, &proposal->tally))
         proposal->certainty = CERTAINTY_CONDITIONAL;
 }
 

@@ -110,12 +110,12 @@ static void say_idle_streams(const struct inquiry *inquiry, struct proposal *pro
     proposal_say(proposal, "%s had nothing queued during a typical wait.", streams);
 }
 
-uint32_t count_threads(const struct model *model, const struct tally *tally)
+uint32_t count_threads(const struct inquiry *inquiry, const struct tally *tally)
 {
-    g_autofree bool *seen = g_new0(bool, model->thread_count);
+    g_autofree bool *seen = g_new0(bool, inquiry->model->thread_count);
     uint32_t count = 0;
     for (guint i = 0; i < tally->calls->len; i++) {
-        uint32_t thread = model->calls[g_array_index(tally->calls, uint32_t, i)].thread;
+        uint32_t thread = tally_call(inquiry, tally, i)->thread;
         count += !seen[thread];
         seen[thread] = true;
     }
@@ -154,7 +154,7 @@ void evidence_held_host(const struct inquiry *inquiry, struct proposal *proposal
         g_string_append_printf(text, " inside %s (%s%s)", library,
                                copies || count == 1 ? "" : "the longest in ",
                                model_call_name(model, call));
-    uint32_t threads = count_threads(model, tally);
+    uint32_t threads = count_threads(inquiry, tally);
     if (tally->blocked && threads > 1)
         g_string_append_printf(text, " held the host for %s, summed over %u threads",
                                DURATION(tally->blocked), threads);
@@ -180,12 +180,13 @@ void evidence_held_host(const struct inquiry *inquiry, struct proposal *proposal
 }
 
 // Each wait is for a new stream, which got its work only after the wait before had ended.
-static bool serves_streams_in_turn(const struct model *model, const struct tally *tally)
+static bool serves_streams_in_turn(const struct inquiry *inquiry, const struct tally *tally)
 {
+    const struct model *model = inquiry->model;
     uint32_t turns = 0;
     for (guint i = 1; i < tally->calls->len; i++) {
-        const struct call *before = &model->calls[g_array_index(tally->calls, uint32_t, i - 1)];
-        const struct call *call = &model->calls[g_array_index(tally->calls, uint32_t, i)];
+        const struct call *before = tally_call(inquiry, tally, i - 1);
+        const struct call *call = tally_call(inquiry, tally, i);
         if (call->source != before->source || call->thread != before->thread ||
             call->awaited == NONE || before->awaited == NONE)
             continue;
@@ -198,7 +199,7 @@ static bool serves_streams_in_turn(const struct model *model, const struct tally
 void evidence_needed(const struct inquiry *inquiry, struct proposal *proposal, enum need need)
 {
     // With a buffer for each stream, the program needs the wait, but not so soon.
-    if (need == NEED_RING && serves_streams_in_turn(inquiry->model, &proposal->tally)) {
+    if (need == NEED_RING && serves_streams_in_turn(inquiry, &proposal->tally)) {
         if (is_explicit_wait(proposal_call(inquiry, proposal)))
             set_text(
                 &proposal->fix,
@@ -231,9 +232,9 @@ void evidence_pinned_rate(const struct inquiry *inquiry, struct proposal *propos
                  BYTES((uint64_t)MIN(1e9 * rate, 1e18)), sources[source]);
 }
 
-int64_t evidence_delay(const struct model *model, const struct call *call)
+int64_t evidence_delay(const struct call *call)
 {
-    return MAX(call->gpu_start - model_issue_time(model, call), 0);
+    return MAX(call->gpu_start - call_issue_time(call), 0);
 }
 
 int64_t time_in_call(const struct model *model, const struct call *call)

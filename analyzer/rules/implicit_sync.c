@@ -41,9 +41,7 @@ void rule_implicit_sync(struct inquiry *inquiry, uint32_t site)
     struct proposal *proposal = propose(inquiry, CAUSE_IMPLICIT_SYNC, site, &tally);
     const struct call *call = proposal_call(inquiry, proposal);
     bool releases = call_role(call) == ROLE_FREE;
-    bool reused =
-        program_step(inquiry->program, g_array_index(proposal->tally.calls, uint32_t, 0))->flags &
-        STEP_POOLABLE;
+    bool reused = tally_step(inquiry, &proposal->tally, 0)->flags & STEP_POOLABLE;
     proposal_edit(proposal, site, EDIT_UNBLOCK);
     if (model_origin(inquiry->model, call)->library && releases)
         set_text(&proposal->title, "%s frees memory, which waits for the whole GPU",

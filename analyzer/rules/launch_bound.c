@@ -15,13 +15,14 @@ static bool is_asynchronous_work(const struct model *model, const struct call *c
 
 // A launch that found its queue full was waiting for the GPU, which says nothing of its cost.
 // CUPTI does not always say so, but the work then starts hundreds of launches later.
-static int64_t mean_launch_time(const struct model *model, const struct tally *tally)
+static int64_t mean_launch_time(const struct inquiry *inquiry, const struct tally *tally)
 {
+    const struct model *model = inquiry->model;
     int64_t total = 0, count = 0;
     for (guint i = 0; i < tally->calls->len; i++) {
-        const struct call *call = &model->calls[g_array_index(tally->calls, uint32_t, i)];
+        const struct call *call = tally_call(inquiry, tally, i);
         if (!(call->marks & MARK_QUEUE_FULL) &&
-            evidence_delay(model, call) / DEEP_QUEUE <= time_in_call(model, call)) {
+            evidence_delay(call) / DEEP_QUEUE <= time_in_call(model, call)) {
             total += time_in_call(model, call);
             count++;
         }
@@ -37,11 +38,9 @@ static bool is_dense(const struct inquiry *inquiry, uint32_t site, const struct 
         return false;
     uint32_t count = tally_count(tally), chained = 0;
     for (uint32_t i = 0; i < count; i++)
-        chained +=
-            !!(program_step(inquiry->program, g_array_index(tally->calls, uint32_t, i))->flags &
-               STEP_CHAINED);
+        chained += !!(tally_step(inquiry, tally, i)->flags & STEP_CHAINED);
     return count >= LEAST_LAUNCHES && 2 * chained >= count &&
-           tally->on_gpu / count < 2 * mean_launch_time(inquiry->model, tally);
+           tally->on_gpu / count < 2 * mean_launch_time(inquiry, tally);
 }
 
 void rule_launch_bound(struct inquiry *inquiry)
@@ -57,7 +56,7 @@ void rule_launch_bound(struct inquiry *inquiry)
     const char *advice =
         model_origin(inquiry->model, proposal_call(inquiry, proposal))->advice[ADVICE_MANY_CALLS];
     uint32_t count = tally_count(tally);
-    int64_t launch = mean_launch_time(inquiry->model, tally), kernel = tally->on_gpu / count;
+    int64_t launch = mean_launch_time(inquiry, tally), kernel = tally->on_gpu / count;
     set_text(&proposal->title, "launching takes %s the kernels run",
              launch > kernel ? "longer than" : "over half as long as");
     proposal_say(proposal, "%s launches took %s each, as traced, for kernels of %s.", COUNT(count),

@@ -32,7 +32,7 @@ static struct proposal *propose_pinning(struct inquiry *inquiry, uint32_t site, 
     struct proposal *proposal = propose(inquiry, CAUSE_PAGEABLE_COPY, site, &tally);
     const struct call *call = proposal_call(inquiry, proposal);
     enum need need = tally_need(&proposal->tally);
-    bool download = model_direction(inquiry->model, call) == TRACE_DEVICE_TO_HOST;
+    bool download = call->direction == TRACE_DEVICE_TO_HOST;
     bool unblocks = (call_type(call)->traits & TRAIT_ASYNC) && (deferred || !need) &&
                     !model_origin(inquiry->model, call)->library;
     proposal_edit(proposal, site, deferred ? EDIT_PIN | EDIT_DEFER : EDIT_PIN);

@@ -77,6 +77,23 @@ static inline uint32_t tally_count(const struct tally *tally)
     return tally->calls ? tally->calls->len : 0;
 }
 
+// For a loop over a tally, whose calls lie far apart in a long trace: those to come are fetched.
+static inline const struct call *tally_call(const struct inquiry *inquiry,
+                                            const struct tally *tally, uint32_t i)
+{
+    const uint32_t *calls = (const void *)tally->calls->data;
+    if (i + FETCH_DISTANCE < tally->calls->len)
+        program_prefetch(inquiry->program,
+                         calls[i + FETCH_DISTANCE] - inquiry->program->first_call);
+    return &inquiry->model->calls[calls[i]];
+}
+
+static inline const struct step *tally_step(const struct inquiry *inquiry,
+                                            const struct tally *tally, uint32_t i)
+{
+    return &inquiry->program->steps[tally_call(inquiry, tally, i) - inquiry->program->calls];
+}
+
 // Takes over the tally. The proposal starts as sure, needing a rebuild, with its cause's usual fix.
 struct proposal *propose(struct inquiry *inquiry, enum cause cause, uint32_t site,
                          struct tally *tally);

@@ -13,7 +13,8 @@ static bool is_queued(const struct model *model, const struct call *call, const 
 
 static int64_t delay_in_queue(const struct model *model, const struct call *call)
 {
-    return call->reason == REASON_SHARED_QUEUE ? evidence_delay(model, call) : 0;
+    (void)model;
+    return call->reason == REASON_SHARED_QUEUE ? evidence_delay(call) : 0;
 }
 
 // Each context has queues of its own.

@@ -23,10 +23,7 @@ void rule_small_copies(struct inquiry *inquiry, uint32_t site)
     struct proposal *proposal = propose(inquiry, CAUSE_SMALL_COPIES, site, &tally);
     uint32_t count = tally_count(&proposal->tally), scattered = 0;
     for (uint32_t i = 0; i < count; i++)
-        scattered +=
-            !!(program_step(inquiry->program, g_array_index(proposal->tally.calls, uint32_t, i))
-                   ->flags &
-               STEP_SCATTERED);
+        scattered += !!(tally_step(inquiry, &proposal->tally, i)->flags & STEP_SCATTERED);
     proposal_edit(proposal, site, EDIT_MERGE);
     // One copy in place of many also ends their waits and their staging.
     proposal->weight = 2 * proposal->tally.in_calls;

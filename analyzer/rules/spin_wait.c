@@ -86,7 +86,7 @@ void rule_spin_wait(struct inquiry *inquiry)
     g_array_set_size(proposal->related, 0);
     set_text(&proposal->title, "waiting in %s keeps a CPU core busy",
              evidence_subject(inquiry, proposal));
-    uint32_t threads = count_threads(inquiry->model, &proposal->tally);
+    uint32_t threads = count_threads(inquiry, &proposal->tally);
     if (threads > 1)
         proposal_say(proposal, "The CPU time is summed over %u threads.", threads);
     if (role_is_query(call_role(call))) {
@@ -104,8 +104,7 @@ void rule_spin_wait(struct inquiry *inquiry)
                  "call cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync) for each device.");
     int64_t price = 0;
     for (uint32_t i = 0; i < count; i++) {
-        const struct call *wait =
-            &inquiry->model->calls[g_array_index(proposal->tally.calls, uint32_t, i)];
+        const struct call *wait = tally_call(inquiry, &proposal->tally, i);
         price += model_waited(inquiry->model, wait) >= LONG_WAIT ? SLOW_WAKE_UP : QUICK_WAKE_UP;
     }
     proposal_say(
