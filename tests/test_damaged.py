@@ -164,6 +164,15 @@ def test_a_trace_is_analysed_or_refused_whatever_the_memory_limit(tmp_path, shap
         assert done.returncode == 0 or (done.returncode == 2 and "ulimit -v" in done.stderr)
 
 
+@pytest.mark.parametrize("shape", ["waits", "threads", "random"])
+def test_a_long_trace_gives_the_same_report_on_one_core(tmp_path, shape):
+    path = tmp_path / "long.cct"
+    subprocess.run([BUILD / "tests/synthetic/synthesize", shape, "200000", path], check=True)
+    # Under any limit on its address space, the analyzer starts no thread.
+    alone = report_within(2**30, path)
+    assert (alone.returncode, alone.stdout) == (0, recorded.cctrace("report", path).stdout)
+
+
 def test_a_trace_cut_at_every_byte(tmp_path):
     whole = recorded.trace("driver_api_blocking_copy").read_bytes()
     header_size, end_size = 72, struct.unpack_from("<Q", whole, 48)[0]

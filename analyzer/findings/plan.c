@@ -98,11 +98,23 @@ static int64_t gain_of_chosen(const struct search *search)
     return replay_saving(search->plan->replay, edits, SCENARIO_LIKELY) - search->base;
 }
 
-static int64_t gain_of_one(const struct search *search, const struct candidate *candidate)
+static GArray *edits_with(const GArray *given, const struct candidate *candidate)
 {
-    g_autoptr(GArray) edits = new_edits(search->plan->edits);
+    GArray *edits = new_edits(given);
     add_edits(edits, candidate->proposal);
-    return replay_saving(search->plan->replay, edits, SCENARIO_LIKELY) - search->base;
+    return edits;
+}
+
+// For a loop over the candidates: the next one is priced meanwhile, if it is to be asked for.
+static int64_t gain_of_one(const struct search *search, guint index, bool next_follows)
+{
+    struct plan *plan = search->plan;
+    g_autoptr(GArray) edits = edits_with(plan->edits, candidate_at(search, index));
+    if (next_follows && index + 1 < search->candidates->len) {
+        g_autoptr(GArray) next = edits_with(plan->edits, candidate_at(search, index + 1));
+        replay_prepare_pair(plan->replay, edits, next);
+    }
+    return replay_saving(plan->replay, edits, SCENARIO_LIKELY) - search->base;
 }
 
 static int64_t gain_without(const struct search *search, struct candidate *candidate)
@@ -169,7 +181,9 @@ static void screen(struct search *search)
          priced++) {
         struct candidate *candidate = candidate_at(search, priced);
         uint64_t effort = replay_effort(plan->replay);
-        candidate->alone = candidate->gain = hopeless ? 0 : gain_of_one(search, candidate);
+        uint64_t expected = priced ? candidate[-1].effort : replay_size(plan->replay);
+        candidate->alone = candidate->gain =
+            hopeless ? 0 : gain_of_one(search, priced, affords(search, for_screening, expected));
         candidate->effort = replay_effort(plan->replay) - effort;
         separate += MAX(candidate->alone, 0);
     }
@@ -223,7 +237,7 @@ static bool choose_step(struct search *search, bool gains_are_fresh)
     for (guint i = 0; i < search->candidates->len; i++) {
         struct candidate *candidate = candidate_at(search, i);
         if (!gains_are_fresh)
-            candidate->gain = gain_of_one(search, candidate);
+            candidate->gain = gain_of_one(search, i, true);
         best = candidate->gain > best->gain ? candidate : best;
     }
     if (search->candidates->len > 1 && choose_masking_group(search, best->gain))
@@ -244,8 +258,7 @@ static struct saving price_alone(const struct search *search, const struct candi
                                MIN((int64_t)(share * (double)whole.low), candidate->alone),
                                MAX((int64_t)(share * (double)whole.high), candidate->alone)};
     }
-    g_autoptr(GArray) edits = new_edits(plan->given);
-    add_edits(edits, candidate->proposal);
+    g_autoptr(GArray) edits = edits_with(plan->given, candidate);
     return price(plan->replay, plan->given, edits);
 }
 

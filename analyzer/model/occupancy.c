@@ -12,6 +12,10 @@ enum {
 enum {
     MOST_WAVES_WITH_TAIL = 4
 };
+// Smaller copies are over before they could queue, and often travel with the commands.
+enum {
+    LEAST_QUEUED_COPY = 64 << 10
+};
 
 const char *const limit_names[LIMIT_COUNT] = {
     [LIMIT_THREADS] = "threads",
@@ -52,6 +56,15 @@ struct occupancy occupancy_of(const struct model *model, const struct operation 
     return result;
 }
 
+enum lane lane_of_pinned_copy(const struct device *device, enum trace_direction direction,
+                              uint64_t bytes)
+{
+    bool upload = direction == TRACE_HOST_TO_DEVICE;
+    if ((!upload && direction != TRACE_DEVICE_TO_HOST) || bytes <= LEAST_QUEUED_COPY)
+        return LANE_NONE;
+    return upload || device->copy_engines == 1 ? LANE_UPLOADS : LANE_DOWNLOADS;
+}
+
 struct claim claim_of(const struct model *model, const struct operation *operation)
 {
     const struct context *context = &model->contexts[model->streams[operation->stream].context];
@@ -67,12 +80,9 @@ struct claim claim_of(const struct model *model, const struct operation *operati
             claim.share *= (double)context->multiprocessors / device->multiprocessors;
         return claim;
     }
-    bool upload = operation->direction == TRACE_HOST_TO_DEVICE;
     // A pageable copy goes in pieces, between which others pass.
-    if ((upload || operation->direction == TRACE_DEVICE_TO_HOST) &&
-        operation->size > LEAST_QUEUED_COPY && operation->host_memory != TRACE_MEMORY_PAGEABLE) {
-        claim.lane = upload || device->copy_engines == 1 ? LANE_UPLOADS : LANE_DOWNLOADS;
-        claim.share = 1;
-    }
+    if (operation->host_memory != TRACE_MEMORY_PAGEABLE)
+        claim.lane = lane_of_pinned_copy(device, operation->direction, operation->size);
+    claim.share = claim.lane != LANE_NONE;
     return claim;
 }

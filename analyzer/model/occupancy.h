@@ -21,11 +21,6 @@ struct occupancy {
 
 struct occupancy occupancy_of(const struct model *model, const struct operation *kernel);
 
-// Smaller copies are over before they could queue, and often travel with the commands.
-enum {
-    LEAST_QUEUED_COPY = 64 << 10
-};
-
 // Work must be let into a lane, which holds shares that add up to about 1.
 enum lane {
     LANE_KERNELS,
@@ -34,6 +29,9 @@ enum lane {
     LANE_COUNT,
     LANE_NONE = LANE_COUNT
 };
+
+enum lane lane_of_pinned_copy(const struct device *device, enum trace_direction direction,
+                              uint64_t bytes);
 
 struct claim {
     uint32_t device;

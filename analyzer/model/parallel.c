@@ -14,13 +14,14 @@ static void *run_task(void *data)
     return NULL;
 }
 
-void task_start(struct task *task, uint32_t size)
+bool task_start(struct task *task, uint32_t size)
 {
     // Each thread's heap would reserve address space, which may be limited.
     struct rlimit space;
     if (size >= LEAST_SIZE_FOR_THREAD && !getrlimit(RLIMIT_AS, &space) &&
         space.rlim_cur == RLIM_INFINITY)
         task->thread = g_thread_try_new("analysis", run_task, task, NULL);
+    return task->thread;
 }
 
 void task_finish(struct task *task)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 struct task {
@@ -11,8 +12,9 @@ struct task {
     GThread *thread;
 };
 
-// Lets the task run beside the caller, if it can. The struct must stay in place until task_finish.
-void task_start(struct task *task, uint32_t size);
+// Says whether the task now runs beside the caller. The struct must stay in place until
+// task_finish.
+bool task_start(struct task *task, uint32_t size);
 // Waits for a started task, or else runs it now. After that, or for a zeroed one, it does nothing.
 void task_finish(struct task *task);
 

@@ -103,15 +103,13 @@ static void set_copy(struct action *action, const struct program *program, const
                      enum scenario scenario, float bytes)
 {
     const struct model *model = program->model;
-    enum trace_direction direction = call->direction;
     const struct device *device = &model->devices[model->contexts[call->context].device];
     action->work = COPY_SETUP + bytes / (float)pinned_rate(program, call, scenario, NULL);
     action->queue = NONE;
-    if (bytes <= LEAST_QUEUED_COPY ||
-        (direction != TRACE_HOST_TO_DEVICE && direction != TRACE_DEVICE_TO_HOST))
+    enum lane lane = lane_of_pinned_copy(device, call->direction, (uint64_t)MIN(bytes, 0x1p63F));
+    if (lane == LANE_NONE)
         return;
-    action->lane = direction == TRACE_HOST_TO_DEVICE || device->copy_engines == 1 ? LANE_UPLOADS
-                                                                                  : LANE_DOWNLOADS;
+    action->lane = lane;
     action->share = 1;
     action->load = link_loads[scenarios[scenario].contention];
 }

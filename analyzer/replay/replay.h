@@ -21,6 +21,8 @@ int64_t replay_miss(struct replay *replay);
 int64_t replay_tracer_cost(struct replay *replay);
 // `edits` is an array of struct site_edit. The result may be negative.
 int64_t replay_saving(struct replay *replay, const GArray *edits, enum scenario scenario);
+// Works out two likely savings side by side, where that is quicker than asking for each in turn.
+void replay_prepare_pair(struct replay *replay, const GArray *first, const GArray *second);
 // Begins on another core what replay_saving will be asked. With NULL, what any edits would need.
 void replay_start_saving(struct replay *replay, const GArray *edits, enum scenario scenario);
 // One entry for each of the model's calls, in the likely scenario. The caller frees it.
