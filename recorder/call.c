@@ -87,7 +87,8 @@ void call_publish(struct thread *thread)
     bool is_new = !thread->record;
     if (is_new) {
         bool stalls = !trace_writer_has_room(&thread->calls, size);
-        thread->record = thread_reserve(thread, size);
+        // If recording has closed since the call began, its stack may not have been stored.
+        thread->record = session_is_recording() ? thread_reserve(thread, size) : NULL;
         thread->recorded = thread->record;
         if (!thread->record)
             return;

@@ -145,23 +145,29 @@ def test_calls_during_exit_still_reach_cuda(tmp_path, runtime):
     assert outcome.trace.header.end_ns
 
 
-def exit_past_parked_thread(tmp_path, *argument):
+def with_parked_thread(tmp_path, before, *scenario):
     # CUPTI's records would come last, and lengthen the file by themselves.
-    options = {"preload": FAULTS, "FAULT": "signal", "CCTRACE_CUPTI": "off"}
-    return hazard(tmp_path, "exit_past_parked_thread", *argument, **options).trace
+    options = {"preload": FAULTS, "FAULT": f"before:{before}", "CCTRACE_CUPTI": "off"}
+    return hazard(tmp_path, *scenario, **options).trace
 
 
 def test_space_that_a_thread_never_got_to_use_is_no_cut(tmp_path):
-    trace = exit_past_parked_thread(tmp_path)
+    trace = with_parked_thread(tmp_path, "pwrite", "exit_past_parked_thread")
     assert_sound(trace)
     assert len(launches(trace)) == 3
     assert trace.path.stat().st_size == trace.header.end_size
 
 
 def test_stack_is_stored_though_the_first_thread_to_meet_it_never_runs_again(tmp_path):
-    trace = exit_past_parked_thread(tmp_path, "then another thread")
+    trace = with_parked_thread(tmp_path, "pwrite", "exit_past_parked_thread", "then another thread")
     assert_sound(trace)
     assert len(launches(trace)) == 4
+
+
+def test_call_that_recording_closes_under_is_not_stored_without_its_stack(tmp_path):
+    trace = with_parked_thread(tmp_path, "dl_iterate_phdr", "resume_after_exit")
+    assert_sound(trace)
+    assert len(launches(trace)) == 2
 
 
 @SHARED_AND_STATIC

@@ -1,10 +1,11 @@
 // Preloaded to make the system fail a tracer. FAULT=NAME:N fails the Nth and every later call of
-// pwrite, mmap or close on a trace file; FAULT=signal raises SIGURG before each pwrite;
-// FAULT=secure is what a setuid program sees. Like some sandboxes, it always refuses
-// process_vm_readv.
+// pwrite, mmap or close on a trace file. FAULT=before:NAME raises SIGURG before each pwrite or
+// dl_iterate_phdr. FAULT=secure is what a setuid program sees. Like some sandboxes, it always
+// refuses process_vm_readv.
 #include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
+#include <link.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -39,7 +40,7 @@ static bool fails(const char *name, int fd)
 
 ssize_t pwrite(int fd, const void *bytes, size_t size, off_t offset)
 {
-    if (fault_argument("signal"))
+    if (fault_argument("before:pwrite"))
         raise(SIGURG);
     if (fails("pwrite", fd)) {
         errno = ENOSPC;
@@ -47,6 +48,13 @@ ssize_t pwrite(int fd, const void *bytes, size_t size, off_t offset)
     }
     // Short counts, as a signal or a network file system may give.
     return syscall(SYS_pwrite64, fd, bytes, size > 1000 ? size / 2 : size, offset);
+}
+
+int dl_iterate_phdr(int (*callback)(struct dl_phdr_info *, size_t, void *), void *data)
+{
+    if (fault_argument("before:dl_iterate_phdr"))
+        raise(SIGURG);
+    return NEXT(dl_iterate_phdr)(callback, data);
 }
 
 void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)

@@ -2,7 +2,8 @@
 add_languages('cpp', native: false)
 
 scenarios = static_library(
-  'scenarios', 'main.c', 'calls.c', 'files.c', 'nvtx.c', 'processes.c', 'stacks.c', 'threads.c',
+  'scenarios', 'main.c', 'calls.c', 'files.c', 'nvtx.c', 'parking.c', 'processes.c', 'stacks.c',
+  'threads.c',
   dependencies: standin_dep,
 )
 foreach suffix, runtime : standin_runtimes

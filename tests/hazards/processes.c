@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
-#include <semaphore.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdatomic.h>
@@ -208,37 +207,6 @@ SCENARIO(calls_during_exit)
     for (int i = 0; i < 2; i++)
         start_thread(launch_for_ever, NULL);
     usleep(5000);
-}
-
-static _Thread_local bool parks;
-static sem_t parked;
-
-static void park(int number)
-{
-    (void)number;
-    if (parks && !sem_post(&parked))
-        for (;;)
-            pause();
-}
-
-static void *launch_once(void *then_park)
-{
-    parks = then_park;
-    CHECK(!launch(&brief_kernel, NULL));
-    raise(SIGURG);
-    return NULL;
-}
-
-// With FAULT=signal, a thread loses the CPU for good at its first write to the trace.
-SCENARIO(exit_past_parked_thread)
-{
-    signal(SIGURG, park);
-    CHECK(!sem_init(&parked, 0, 0));
-    work(3);
-    start_thread(launch_once, &parked);
-    CHECK(!sem_wait(&parked));
-    if (argument)
-        run_threads(1, launch_once, NULL);
 }
 
 SCENARIO(first_call_during_exit)
