@@ -58,7 +58,7 @@ static void *collect(void *unused)
     struct thread *thread = thread_current();
     if (thread)
         thread->busy = true;
-    for (clock_calibrate(); !wait_for_exit(); clock_calibrate()) {
+    for (; !wait_for_exit(); clock_calibrate()) {
         links_record();
         cupti.ActivityFlushAll(0);
     }
@@ -112,6 +112,7 @@ static void start(bool late)
     if (!enable_activities(late))
         return;
     facts_record(TRACE_FACT_CUPTI, "%u", cupti.version);
+    clock_prepare();
     sem_init(&exiting, 0, 0);
     int error = pthread_create(&collector, NULL, collect, NULL);
     if (error)

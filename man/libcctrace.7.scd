@@ -77,8 +77,9 @@ TORCHELASTIC_RUN_ID.
 	The library installs no signal handler, takes and raises no signal, keeps
 	_errno_ and CUDA's last error, and adds no cancellation point. It never
 	starts CUDA, and never waits for the GPU or allocates on it, so stream
-	capture is safe. The program may close or reuse any descriptor. If it
-	replaces its standard error, the library writes nothing there.
+	capture is safe. It relies on no descriptor between uses, so the program may
+	close or reuse any. If the program replaces its standard error, the library
+	writes nothing there.
 
 *The trace survives.*
 	A call is in the file from its entry. After a crash, SIGKILL, \_exit or
@@ -133,10 +134,15 @@ TORCHELASTIC_RUN_ID.
 
 *The file*
 	It is mapped, so emptying it during the run kills the program with SIGBUS.
-	Moving or deleting it only stops recording. It is reopened briefly for each
-	chunk, so one thread should not close descriptors that it does not own while
-	another makes CUDA calls. On a file system that cannot map files, every
-	record is a separate write, which slows the program.
+	Moving or deleting it only stops recording. On a file system that cannot map
+	files, every record is a separate write, which slows the program.
+
+*Descriptors*
+	The trace is reopened briefly for each chunk, by a thread that makes a CUDA
+	call or by one that collects GPU records, which also reads each GPU's link
+	from /sys once. A thread that closes descriptors it does not own at that
+	very moment, or counts on getting the lowest free number, can collide with
+	this, as with any library's threads.
 
 *Stacks*
 	They hold at most 128 frames, and may end at code with no unwind tables.

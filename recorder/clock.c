@@ -19,7 +19,7 @@ struct reading {
     uint64_t ticks, ns;
 };
 
-static struct reading first;
+static struct reading first; // its `ns` is 0 unless calibration is under way
 
 // The tightest of a few attempts, since the thread can be interrupted between the two clocks.
 static struct reading read_both(void)
@@ -49,24 +49,30 @@ static bool kernel_trusts_counter(void)
     return trusted;
 }
 
+void clock_prepare(void)
+{
+    if (kernel_trusts_counter())
+        first = read_both();
+}
+
 void clock_calibrate(void)
 {
-    static bool settled;
-    if (settled)
+    if (!first.ns)
         return;
     struct reading now = read_both();
-    if (!first.ns) {
-        first = now;
-        settled = !kernel_trusts_counter();
-    } else if (now.ns - first.ns >= LEAST_CALIBRATION_NS && now.ticks > first.ticks) {
-        settled = true;
+    if (now.ns - first.ns >= LEAST_CALIBRATION_NS && now.ticks > first.ticks) {
         clock_line.ticks = now.ticks;
         clock_line.ns = now.ns;
         clock_line.slope = (int64_t)(((__int128)(now.ns - first.ns) << CLOCK_SLOPE_BITS) /
                                      (now.ticks - first.ticks));
+        first.ns = 0;
     }
 }
 #else
+void clock_prepare(void)
+{
+}
+
 void clock_calibrate(void)
 {
 }

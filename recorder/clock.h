@@ -23,9 +23,12 @@ extern struct clock_line {
     uint64_t ticks, ns;
 } clock_line;
 
-// For one thread to call now and then. Once it has seen enough time pass, clock_now reads the
-// counter itself: clock_gettime costs several times as much in the cold caches that a launch
-// leaves.
+// For the program's own thread, since it opens a file: behind the program's back, that would race
+// with its closing and reopening of descriptors.
+void clock_prepare(void);
+// For one thread to call now and then, after clock_prepare. Once it has seen enough time pass,
+// clock_now reads the counter itself: clock_gettime costs several times as much in the cold caches
+// that a launch leaves.
 void clock_calibrate(void);
 
 // CLOCK_MONOTONIC, or a line that continues it.

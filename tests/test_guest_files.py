@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import stat
 
 import pytest
@@ -14,6 +15,7 @@ from hazards import (
     assert_sound,
     hazard,
     launches,
+    skip_if_sanitized,
 )
 
 LAUNCHES = 20000  # what the scenarios of files.c make
@@ -88,6 +90,18 @@ def test_file_system_that_cannot_map(tmp_path, step):
     outcome = hazard(tmp_path, "work", 500, preload=FAULTS, FAULT=f"mmap:{step}")
     assert_complete(outcome.trace, 500)
     assert not outcome.messages
+
+
+def test_other_threads_open_files_only_to_store_gpu_records(tmp_path):
+    skip_if_sanitized("the sanitizer opens files of its own")
+    log = tmp_path / "opened"
+    watch = ["strace", "-f", "-qq", "-o", log, "-e", "trace=openat", "-E"]
+    command = [*watch, f"LD_PRELOAD={standin.LIBRARY}", HAZARDS, "work", 3]
+    assert standin.run(command, tmp_path, traced=False, CCTRACE_REPORT="none").returncode == 0
+    trace = standin.only_trace(tmp_path)
+    opened = re.findall(r'^(\d+) +openat\(\w+, "(.*?)"', log.read_text(), re.MULTILINE)
+    paths = {path for thread, path in opened if int(thread) != trace.header.pid}
+    assert {path for path in paths if not path.startswith("/sys/bus/pci/")} == {str(trace.path)}
 
 
 def test_losing_access_is_a_write_failure(tmp_path):
