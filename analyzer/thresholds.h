@@ -90,6 +90,8 @@
 #define LEAST_REPEATS 2
 // A fix is priced as dropping all of a stack's uploads, so at most this much of them may be new.
 #define MOST_CHANGED_SHARE 0.25
+// A kernel's buffers that are smaller than this may stay in the GPU's cache.
+#define LEAST_UNCACHED_BYTES (32 << 20)
 // Host code this long after a loop is taken to work on the loop's results.
 #define LEAST_CODE_AFTER_LOOP MS
 
@@ -142,6 +144,10 @@
 #define LONGEST_GAP_IN_CHAIN (50 * US)
 // A smaller copy is mostly latency: its speed is not worth quoting, nor pinning it for.
 #define LEAST_SLOW_COPY (256 << 10)
+// Where pinning saves this much of a synchronous copy's time, the rest is not worth an Async one.
+#define PINNING_SHARE 0.6
+// A pageable upload of up to this size takes no longer than a pinned one, or a copy on the device.
+#define LARGEST_INLINE_UPLOAD (16 << 10)
 // So few small copies in a row are separate things, not one array in pieces.
 #define LEAST_MERGED_RUN 4
 // A grid is small if it can reach at most this much of the GPU,
@@ -195,5 +201,11 @@
 #define SAME_WORK_TOLERANCE 0.2
 // A range narrower than this share of its saving says nothing that "about" does not.
 #define WIDE_RANGE 0.2
+// With kernels running for this much of the time, and no large loss, the gain lies in them.
+#define MOSTLY_KERNELS_SHARE 0.67
+// A wait and the launch after it take about this long, so less work between waits is not worth it.
+#define ROUND_TRIP (20 * US)
+// GPU work that spans less than this, and a trifle of the time before it, is over at once.
+#define BRIEF_WORK (50 * MS)
 // Shares of less time than this alarm for nothing: the cost of tracing it, or a loop's losses.
 #define SHORT_RUN (10 * MS)

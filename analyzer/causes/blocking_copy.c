@@ -2,6 +2,7 @@
 #include "analyzer/causes/support/evidence.h"
 #include "analyzer/causes/support/needs.h"
 #include "analyzer/causes/support/partners.h"
+#include "analyzer/causes/support/pinning.h"
 #include "analyzer/causes/support/rewrites.h"
 
 // A copy between host buffers, or a memset of memory that the host can write.
@@ -63,6 +64,10 @@ static void find_blocking_copy(struct scan *scan, uint32_t site)
     struct tally tally = {0};
     if (!tally_site(scan, site, (struct selection){ROLE_BIT(ROLE_COPY), is_blocking_copy}, &tally))
         return;
+    if (needs_only_pinning(scan, &tally)) {
+        tally_clear(&tally);
+        return;
+    }
     struct proposal *proposal = propose(scan, CAUSE_BLOCKING_COPY, site, &tally);
     const struct call *call = proposal_call(scan, proposal);
     enum need need = tally_need(&proposal->tally);

@@ -32,7 +32,8 @@ static bool reseeds(const struct step_view *at)
 
 static void remove_reseeding(const struct step_view *at, struct action *action)
 {
-    if (reseeds(at))
+    // A generator that is made anew also allocates its state, in the same library call.
+    if (reseeds(at) || call_role(at->call) == ROLE_ALLOCATE || call_role(at->call) == ROLE_FREE)
         action_remove(action);
 }
 

@@ -1,3 +1,4 @@
+#include "analyzer/base/heap.h"
 #include "analyzer/causes/support/evidence.h"
 #include "analyzer/causes/support/host_shares.h"
 #include "analyzer/thresholds.h"
@@ -64,7 +65,8 @@ static bool is_asynchronous_work(const struct step_view *at)
 
 // A launch that found its queue full was waiting for the GPU, which says nothing of its cost.
 // CUPTI does not always say so, but the work then starts hundreds of launches later, or the call is
-// far too long.
+// far too long. If the host is that far ahead nearly always, the few that remain are the slow
+// first.
 static int64_t mean_launch_time(const struct scan *scan, const struct tally *tally)
 {
     int64_t total = 0;
@@ -77,7 +79,7 @@ static int64_t mean_launch_time(const struct scan *scan, const struct tally *tal
             count += excerpt_count(scan->program->excerpt, call);
         }
     }
-    return (int64_t)((double)total / MAX(count, 1));
+    return (int64_t)MIN((double)total / MAX(count, 1), (double)tally->in_calls / tally->count);
 }
 
 static int64_t dispatch_time(const struct scan *scan, const struct call *call)
@@ -100,24 +102,50 @@ static int64_t time_to_launch(const struct scan *scan, const struct call *call)
     return time_in_call(scan, call) + dispatch_time(scan, call);
 }
 
-// A graph cannot hold a wait, and a framework cannot end one in the middle of an operation.
-static bool is_broken_by_waits(const struct scan *scan)
+#define WAIT_ROLES (ROLE_BIT(ROLE_STREAM_SYNC) | ROLE_BIT(ROLE_DEVICE_SYNC))
+
+// A graph cannot hold a wait, and a framework cannot end one in the middle of an operation. Returns
+// a call at the site that waits most often, if such waits are a part of the launches or of the
+// loop.
+static const struct call *breaking_wait(const struct scan *scan)
 {
     const struct loop *loop = scan->program->excerpt->loops->main;
-    double waits = 0;
+    g_autofree double *counts = g_new0(double, scan->model->site_count);
+    const struct call *commonest = NULL;
+    double waits = 0, most = 0;
     for (const struct call *call = scan->model->calls;
-         loop && call != scan->model->calls + scan->model->call_count; call++)
-        if (scan_holds(scan, call) && is_explicit_wait(call) &&
-            origin_is_framework(model_origin(scan->model, call)))
-            waits += excerpt_count(scan->program->excerpt, call);
-    return loop && 2 * waits > (double)loop->iterations;
+         loop && call != scan->model->calls + scan->model->call_count; call++) {
+        if (!scan_holds(scan, call) || !is_explicit_wait(call) ||
+            !origin_is_framework(model_origin(scan->model, call)))
+            continue;
+        double *count = &counts[model_site(scan->model, call)];
+        *count += excerpt_count(scan->program->excerpt, call);
+        waits += excerpt_count(scan->program->excerpt, call);
+        commonest = *count > most ? call : commonest;
+        most = MAX(most, *count);
+    }
+    return loop && 2 * waits > (double)loop->iterations ? commonest : NULL;
+}
+
+// Building a graph costs more than launching its kernels once, and a sweep whose grid keeps
+// changing would need a new one for each step.
+static bool grids_recur(const struct scan *scan, const struct tally *tally)
+{
+    g_autoptr(GHashTable) grids = g_hash_table_new(pair_hash, NULL);
+    for (guint i = 0; i < tally->calls->len; i++) {
+        const struct call *call = tally_call(scan, tally, i);
+        uint32_t blocks = (uint32_t)scan->model->operations[call->first_operation].size;
+        g_hash_table_add(grids, GSIZE_TO_POINTER((gsize)call->source << 32 | blocks));
+    }
+    return 2 * g_hash_table_size(grids) <= tally->calls->len;
 }
 
 // Its kernels are about as short as their launches, and mostly follow other launches.
 static bool is_dense(const struct scan *scan, uint32_t site, const struct tally *tally)
 {
-    // A library call that waits cannot be captured.
-    if (scan->site_roles[site] & (ROLE_BIT(ROLE_STREAM_SYNC) | ROLE_BIT(ROLE_DEVICE_SYNC)))
+    // A library call that waits cannot be captured, though a framework's can take a larger batch.
+    if ((scan->site_roles[site] & WAIT_ROLES) &&
+        !(origin_is_framework(scan->model->sites[site].origin) && breaking_wait(scan)))
         return false;
     const struct link *chains = program_pattern(scan->program, find_chains);
     uint32_t count = tally_count(tally), chained = 0;
@@ -126,6 +154,38 @@ static bool is_dense(const struct scan *scan, uint32_t site, const struct tally 
     return count >= LEAST_LAUNCHES && 2 * chained >= tally->calls->len &&
            tally->on_gpu / count <
                2 * (mean_launch_time(scan, tally) + mean_dispatch_time(scan, tally));
+}
+
+// Where the trace shows that a graph is not simply to be had, the finding is a note.
+static void weigh_obstacles(const struct scan *scan, struct proposal *proposal)
+{
+    const struct origin *origin = model_origin(scan->model, proposal_call(scan, proposal));
+    const struct call *wait = breaking_wait(scan);
+    const char *condition = NULL;
+    if (wait) {
+        const struct origin *waiter = model_origin(scan->model, wait);
+        g_autofree char *place = evidence_place(waiter->site);
+        proposal_say(proposal, "A graph cannot hold a wait, such as that in %s at %s.",
+                     origin_telling_call(waiter) ? origin_telling_call(waiter)
+                                                 : model_call_name(scan->model, wait),
+                     place);
+        condition =
+            "the batch can grow, or the waits of each iteration can be kept outside the graph";
+    } else if (origin_is_framework(origin)) {
+        return;
+    } else if (origin->library_is_prebuilt && origin->advice[ADVICE_MANY_CALLS]) {
+        condition = "the calls are independent of each other, which a trace cannot tell";
+    } else if (!grids_recur(scan, &proposal->tally)) {
+        proposal_say(proposal, "The grid keeps changing, so a graph could not be launched twice.");
+        proposal_fix(proposal,
+                     "give each launch more of the work, with larger tiles or by fusing steps.");
+        condition = "the work can be done in fewer steps";
+    } else {
+        return;
+    }
+    proposal->certainty = CERTAINTY_CONDITIONAL;
+    set_text(&proposal->assumes, "%s. The figure is for these launches%s taking next to no time.",
+             condition, wait ? " and their dispatch" : "");
 }
 
 static void find_launch_bound(struct scan *scan)
@@ -163,12 +223,7 @@ static void find_launch_bound(struct scan *scan)
     set_text(
         &proposal->assumes,
         "the sequence repeats with the same arguments. The figure has a graph's kernels start 0.1 us apart; its range allows for 1 us.");
-    if (is_broken_by_waits(scan)) {
-        proposal->certainty = CERTAINTY_CONDITIONAL;
-        set_text(
-            &proposal->assumes,
-            "the batch can grow, or the waits of each iteration can be kept outside the graph. The figure is for these launches and their dispatch taking next to no time.");
-    }
+    weigh_obstacles(scan, proposal);
 }
 
 const struct cause_type launch_bound_cause = {
@@ -176,6 +231,7 @@ const struct cause_type launch_bound_cause = {
     .summary = "Kernels were shorter than their launches, so the GPU waited for the host.",
     .example = "for (int i = 0; i < 200; i++)\n"
                "    tiny<<<1, 32, 0, stream>>>(data);",
-    .fix = "capture the sequence once as a CUDA graph and launch that, or fuse the kernels.",
+    .fix =
+        "capture the sequence once as a CUDA graph and launch that, or fuse the kernels. A graph keeps the arguments that it was captured with: capture both steps of a swap of buffers, and keep in device memory any value that changes, such as a step's number.",
     .find_in_run = find_launch_bound,
 };

@@ -2,10 +2,12 @@
 #include "analyzer/causes/support/rewrites.h"
 #include "analyzer/thresholds.h"
 
+// A framework's kernels cannot be loaded one by one, and loading all of them takes seconds.
 static bool loads_code(const struct step_view *at)
 {
-    return (at->call->marks & MARK_FIRST_LAUNCH) ||
-           (is_lazy_load(at->model, at->call) && model_waited(at->model, at->call));
+    return ((at->call->marks & MARK_FIRST_LAUNCH) ||
+            (is_lazy_load(at->model, at->call) && model_waited(at->model, at->call))) &&
+           !origin_is_framework(model_origin(at->model, at->call));
 }
 
 static int64_t delay_by_loading(const struct scan *scan, const struct call *call)

@@ -1,8 +1,8 @@
 analyzer_sources += files(
   'causes.c', 'find.c',
   'support/data_evidence.c', 'support/evidence.c', 'support/library_calls.c', 'support/needs.c',
-  'support/partners.c', 'support/proposal.c', 'support/remaking.c', 'support/rewrites.c',
-  'support/selection.c', 'support/tally.c',
+  'support/host_shares.c', 'support/partners.c', 'support/pinning.c', 'support/proposal.c',
+  'support/remaking.c', 'support/rewrites.c', 'support/selection.c', 'support/tally.c',
 )
 
 # A row of causes.def is all that it takes to build a cause's file.
@@ -11,4 +11,3 @@ foreach row : import('fs').read('causes.def').split('\n')
     analyzer_sources += files(row.split(', ')[1].split(')')[0] + '.c')
   endif
 endforeach
-analyzer_sources += files('support/host_shares.c')

@@ -2,6 +2,7 @@
 #include "analyzer/causes/support/evidence.h"
 #include "analyzer/causes/support/library_calls.h"
 #include "analyzer/causes/support/needs.h"
+#include "analyzer/causes/support/pinning.h"
 #include "analyzer/causes/support/rewrites.h"
 #include "analyzer/thresholds.h"
 
@@ -11,6 +12,43 @@ static bool is_pageable(const struct step_view *at)
     return (at->call->marks & MARK_PAGEABLE) && !returns_value(at) &&
            (model_bytes(at->model, at->call) >= LEAST_SLOW_COPY ||
             ((call_type(at->call)->traits & TRAIT_ASYNC) && at->call->wait != WAIT_NONE));
+}
+
+static bool is_plain_copy(const struct step_view *at)
+{
+    return is_pageable(at) && !(call_type(at->call)->traits & TRAIT_ASYNC) &&
+           !model_origin(at->model, at->call)->library;
+}
+
+// By site, the host buffer of all its synchronous pageable copies in the loops; 0 if there is none.
+static void *find_copied_buffers(const struct program *program)
+{
+    uint64_t *buffers = g_new0(uint64_t, program->model->site_count + 1);
+    g_autofree bool *seen = g_new0(bool, program->model->site_count + 1);
+    for (uint32_t i = 0; i < program->step_count; i++) {
+        struct step_view at = program_view(program, i, NULL);
+        if (call_role(at.call) != ROLE_COPY || !(at.step->zone & ZONE_LOOPS))
+            continue;
+        uint32_t site = model_site(at.model, at.call);
+        uint64_t buffer = is_plain_copy(&at) ? model_host_address(at.model, at.call) : 0;
+        buffers[site] = !seen[site] || buffers[site] == buffer ? buffer : 0;
+        seen[site] = true;
+    }
+    return buffers;
+}
+
+// Pinning a buffer speeds up all its copies, such as the upload of a round trip with the download.
+static void pin_other_copies(const struct scan *scan, struct proposal *proposal)
+{
+    const uint64_t *buffers = program_pattern(scan->program, find_copied_buffers);
+    uint64_t buffer = scan->zone & ZONE_LOOPS ? buffers[proposal->site] : 0;
+    for (uint32_t site = 0; buffer && site < scan->model->site_count; site++)
+        if (site != proposal->site && buffers[site] == buffer) {
+            proposal_edit(proposal, site, &pin_copy);
+            proposal->pinned_buffer = buffer;
+        }
+    if (proposal->pinned_buffer)
+        proposal_say(proposal, "Other lines copy the same buffer, and the figure includes them.");
 }
 
 static struct proposal *propose_pinning(struct scan *scan, uint32_t site, bool deferred)
@@ -35,6 +73,8 @@ static struct proposal *propose_pinning(struct scan *scan, uint32_t site, bool d
     bool is_small =
         proposal->tally.bytes < (uint64_t)tally_count(&proposal->tally) * LEAST_SLOW_COPY;
     proposal_edit(proposal, site, &pin_copy);
+    if (!need && needs_only_pinning(scan, &proposal->tally))
+        proposal_was(proposal, CAUSE_BLOCKING_COPY, model_origin(scan->model, call));
     set_text(&proposal->title,
              unblocks || is_small ? "%s %s pageable memory blocks the host"
                                   : "%s copies slowly %s pageable memory",
@@ -46,15 +86,17 @@ static struct proposal *propose_pinning(struct scan *scan, uint32_t site, bool d
     }
     evidence_copies_held_host(scan, proposal);
     evidence_pinned_rate(scan, proposal);
+    pin_other_copies(scan, proposal);
     if (call_type(call)->traits & TRAIT_ASYNC)
         proposal_fix(
             proposal,
             "first make the host wait for the stream before it %s: a pageable copy is safe without that wait, and a pinned one is not. Then allocate the buffer with cudaMallocHost.",
             download ? "reads the destination" : "changes the source");
     else
-        proposal_fix(proposal,
-                     "allocate the %s with cudaMallocHost, once, in place of malloc or new.",
-                     download ? "destination" : "source");
+        proposal_fix(
+            proposal,
+            "allocate the %s with cudaMallocHost in place of malloc or new: once, before the loop, and at its largest size. Release it with cudaFreeHost.",
+            download ? "destination" : "source");
     set_text(&proposal->assumes, "%s",
              !unblocks
                  ? "the buffer is pinned once; pinning it for each copy costs more than it saves."

@@ -1,5 +1,6 @@
 #include "analyzer/causes/support/evidence.h"
 #include "analyzer/memory/buffer_names.h"
+#include "analyzer/thresholds.h"
 
 enum {
     // About a third of what an H100 or H200 reaches, since smaller copies do not.
@@ -40,7 +41,9 @@ static void *find_first_steps(const struct program *program)
 
 static bool is_repeated(const struct step_view *at)
 {
-    return is_users_copy(at) && repeat_of(at->program, at->call)->kind;
+    const struct repeat *repeat = repeat_of(at->program, at->call);
+    return is_users_copy(at) && repeat->kind &&
+           (!repeat->needs_device_copy || model_bytes(at->model, at->call) > LARGEST_INLINE_UPLOAD);
 }
 
 // The host may rely on the copy to wait for something else.
@@ -101,7 +104,7 @@ static struct proposal *propose_skipping(struct scan *scan, uint32_t site,
         return NULL;
     struct proposal *proposal = propose(scan, CAUSE_REDUNDANT_COPY, site, &tally);
     uint32_t count = tally_count(&proposal->tally);
-    proposal->stands_alone = true;
+    proposal->stands_alone = proposal->has_likes = true;
     proposal->removed_calls = g_array_copy(proposal->tally.calls);
     proposal->reach = REACH_REPLACES;
     proposal->weight =

@@ -102,7 +102,7 @@ static void find_small_grid(struct scan *scan)
     if (model_origin(model, call)->library)
         proposal_fix(
             proposal,
-            "%s chooses the grid from the size of its input: give each call more data, such as a larger batch.",
+            "%s chooses the grid from the number of items, or for a reduction along an axis, of results. Make these more, with less work in each, as by reducing in two steps; or give each call a larger batch.",
             model_origin(model, call)->library);
     else if (shape->threads < WARP)
         proposal_fix(

@@ -96,6 +96,14 @@ static void offer(const struct scan *scan, struct proposal *proposal, const char
                                                           : "rebuild");
 }
 
+// Spinning is right for waits that are hardly longer than it takes to wake a sleeping thread.
+static bool waits_briefly(const struct scan *scan, const struct proposal *proposal)
+{
+    const struct call *call = proposal_call(scan, proposal);
+    return !role_is_query(call_role(call)) &&
+           (double)proposal->weight < 2 * QUICK_WAKE_UP * proposal->tally.count;
+}
+
 static void find_spin_wait(struct scan *scan)
 {
     static const struct spread_fault fault = {CAUSE_SPIN_WAIT, {ANY_ROLE, waited}, .weigh = burned};
@@ -104,7 +112,7 @@ static void find_spin_wait(struct scan *scan)
     if (!proposal)
         return;
     if ((proposal->weight < LEAST_BURN && !loops_are_lasting(scan->program->excerpt->loops)) ||
-        !scan_takes(scan, proposal->weight, BURN_SHARE)) {
+        !scan_takes(scan, proposal->weight, BURN_SHARE) || waits_briefly(scan, proposal)) {
         g_ptr_array_remove(scan->proposals, proposal);
         return;
     }

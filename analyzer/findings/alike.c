@@ -15,11 +15,14 @@ static GBytes *likeness_of(const struct model *model, const struct proposal *pro
     const char *library = model_origin(model, call)->library;
     const uintptr_t values[] = {proposal->cause,
                                 proposal->certainty,
-                                tally_need(&proposal->tally),
+                                proposal->pinned_buffer ? NEED_NONE : tally_need(&proposal->tally),
                                 (uintptr_t)library,
                                 library ? 0 : call->id,
-                                library ? 0 : call->direction,
-                                proposal->stands_alone ? (uintptr_t)proposal : 0};
+                                proposal->pinned_buffer ? proposal->pinned_buffer
+                                : library               ? 0
+                                                        : call->direction,
+                                proposal->stands_alone && !proposal->has_likes ? (uintptr_t)proposal
+                                                                               : 0};
     GByteArray *key = g_byte_array_append(g_byte_array_new(), (const void *)values, sizeof values);
     g_byte_array_append(key, (const void *)proposal->remedies->pdata,
                         proposal->remedies->len * sizeof(void *));

@@ -197,7 +197,7 @@ struct analysis *analysis_run(const char *path, const struct analysis_options *o
     g_clear_pointer(&analysis->listing.schedule, g_free);
     overview_trace(report, model, &options->model.scope);
     report->fit_to_judge &= !analysis->listing.fell_short;
-    overview_verdict(report, model);
+    overview_verdict(report, model, analysis->loops);
     return analysis;
 }
 

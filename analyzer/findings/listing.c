@@ -178,19 +178,24 @@ static void list_steps(struct report *report, const struct plan *plan,
     }
 }
 
-// Whether a fix that is listed does away with the calls that this one would improve.
-static bool is_replaced(const struct lister *lister, const struct proposal *proposal)
+static void add_further_gain(const struct lister *lister, struct finding *finding,
+                             const struct priced *priced)
 {
-    const GPtrArray *listed = lister->listing->listed;
-    for (guint i = 0; i < listed->len; i++) {
-        const struct proposal *other = listed->pdata[i];
-        for (guint j = 0; other->stands_alone && other->reach == REACH_REPLACES &&
-                          other->zone == proposal->zone && j < other->edits->len;
-             j++)
-            if (g_array_index(other->edits, struct edit, j).site == proposal->site)
-                return true;
-    }
-    return false;
+    struct report *report = lister->report;
+    const struct proposal *further = priced->proposal,
+                          *listed = lister->listing->listed->pdata[finding->id - 1];
+    const char *sentences[] = {
+        report_format(report, "Not waiting here at all could save %s more, if %s",
+                      DURATION(priced->saving.likely), further->assumes),
+        finding->data.statement ? NULL : report_keep(report, further->data_statement),
+        further->topics && !proposal_has_remedy(listed, further)
+            ? report_format(report, "For that, %s", further->fix)
+            : NULL};
+    for (size_t i = 0; i < G_N_ELEMENTS(sentences); i++)
+        if (sentences[i]) {
+            g_ptr_array_add(finding->evidence, (void *)sentences[i]);
+            finding->further_count++;
+        }
 }
 
 static void list_plan(struct lister *lister, const struct plan *plan, enum severity severity)
@@ -201,22 +206,9 @@ static void list_plan(struct lister *lister, const struct plan *plan, enum sever
     unsigned groups = 0, members = 0;
     for (guint i = 0; i < plan->priced->len; i++) {
         const struct priced *priced = &g_array_index(plan->priced, struct priced, i);
-        if (priced->step < 0 && severity == SEVERITY_WARNING &&
-            is_replaced(lister, priced->proposal))
-            continue;
         struct finding *same_site = finding_at(lister, priced->proposal);
         if (same_site && priced->proposal->assumes) {
-            g_ptr_array_add(
-                same_site->evidence,
-                (void *)report_format(report, "Not waiting here at all could save %s more, if %s",
-                                      DURATION(priced->saving.likely), priced->proposal->assumes));
-            if (!same_site->data.statement && priced->proposal->data_statement)
-                g_ptr_array_add(same_site->evidence,
-                                (void *)report_keep(report, priced->proposal->data_statement));
-            const struct proposal *listed = lister->listing->listed->pdata[same_site->id - 1];
-            if (priced->proposal->topics && !proposal_has_remedy(listed, priced->proposal))
-                g_ptr_array_add(same_site->evidence, (void *)report_format(report, "For that, %s",
-                                                                           priced->proposal->fix));
+            add_further_gain(lister, same_site, priced);
             continue;
         }
         groups += priced->lead != lead;
@@ -230,6 +222,10 @@ static void list_plan(struct lister *lister, const struct plan *plan, enum sever
         findings[i] = list(lister, priced->proposal, severity);
         set_saving(lister, findings[i], priced->saving);
         findings[i]->alike_saving = priced->alike_saving;
+        if (priced->step < 0)
+            g_ptr_array_add(
+                findings[i]->evidence,
+                "This is another way to a gain above: after those fixes it adds little.");
         for (guint j = 0; severity == SEVERITY_NOTE && j < report->plan->len; j++) {
             const GArray *ids = g_array_index(report->plan, struct plan_step, j).findings;
             g_array_append_vals(findings[i]->after, ids->data, ids->len);
@@ -271,6 +267,35 @@ static void say_what_is_left(const struct lister *lister, const struct plan *not
         plan->unpriced && !plan->steps->len && saving >= threshold_of(lister, false);
 }
 
+static void list_information(const struct lister *lister, int64_t least_stake)
+{
+    const struct listing *listing = lister->listing;
+    for (guint i = 0; i < listing->proposals->len; i++) {
+        const struct proposal *proposal = listing->proposals->pdata[i];
+        if (proposal->certainty != CERTAINTY_INFORMATION || proposal->at_stake_ns < least_stake ||
+            g_ptr_array_find(listing->listed, proposal, NULL) ||
+            (proposal->holds_after_fixes &&
+             !proposal->holds_after_fixes(listing->program, proposal, listing->schedule)))
+            continue;
+        if (suppress(lister, proposal))
+            i--;
+        else
+            list(lister, proposal, SEVERITY_NOTE);
+    }
+}
+
+// What is only at stake comes before the notes with a figure if that is a trifle, and smaller.
+static void list_larger_stakes(const struct lister *lister, const struct plan *notes)
+{
+    const struct report *report = lister->report;
+    int64_t saving =
+        notes->steps->len
+            ? report_saving_in_focus(report, g_array_index(notes->steps, struct saving, 0))
+            : 0;
+    if ((double)saving < TRIFLE_SHARE * (double)report_focus(report)->elapsed_ns)
+        list_information(lister, saving + 1);
+}
+
 static void list_priced(struct lister *lister)
 {
     struct plan *plan = &lister->listing->plan, notes = {0};
@@ -279,7 +304,12 @@ static void list_priced(struct lister *lister)
     replay_start_saving(lister->replay, NULL, SCENARIO_WORST);
     make_plan(lister, plan, CERTAINTY_SURE, NULL);
     list_plan(lister, plan, SEVERITY_WARNING);
+    if (lister->report->plan->len) {
+        g_autoptr(GArray) edits = edits_widened(lister->listing->program, plan->edits);
+        lister->listing->schedule = replay_schedule(lister->replay, edits);
+    }
     make_plan(lister, &notes, CERTAINTY_CONDITIONAL, plan);
+    list_larger_stakes(lister, &notes);
     list_plan(lister, &notes, SEVERITY_NOTE);
     say_what_is_left(lister, &notes);
     plan_clear(&notes);
@@ -361,25 +391,6 @@ static void list_bugs(const struct lister *lister)
     }
 }
 
-// What may be the largest loss comes before what is only worth knowing.
-static void list_information(const struct lister *lister)
-{
-    const struct listing *listing = lister->listing;
-    for (int has_stake = 1; has_stake >= 0; has_stake--)
-        for (guint i = 0; i < listing->proposals->len; i++) {
-            const struct proposal *proposal = listing->proposals->pdata[i];
-            if (proposal->certainty != CERTAINTY_INFORMATION ||
-                !!proposal->at_stake_ns != has_stake ||
-                (proposal->holds_after_fixes &&
-                 !proposal->holds_after_fixes(listing->program, proposal, listing->schedule)))
-                continue;
-            if (suppress(lister, proposal))
-                i--;
-            else
-                list(lister, proposal, SEVERITY_NOTE);
-        }
-}
-
 static void list_the_rest(const struct lister *lister)
 {
     g_ptr_array_sort(lister->unlisted, compare_weights);
@@ -408,11 +419,9 @@ void listing_make(struct listing *listing, struct replay *replay, GPtrArray *pro
         list_unpriced(&lister);
     else
         list_priced(&lister);
-    if (report->plan->len) {
-        g_autoptr(GArray) edits = edits_widened(program, listing->plan.edits);
-        listing->schedule = replay_schedule(replay, edits);
-    }
-    list_information(&lister);
+    // What may be the largest loss comes before what is only worth knowing.
+    list_information(&lister, 1);
+    list_information(&lister, 0);
     if (options->all)
         list_the_rest(&lister);
 }

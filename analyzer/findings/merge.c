@@ -379,10 +379,11 @@ static void copy_slowest(const struct merger *merger)
     copy_breakdown(merged, &merged->steady, &slowest->steady);
     copy_array(merged, merged->loops, slowest->loops, keep_loop);
     copy_array(merged, merged->start_up, slowest->start_up, keep_part);
+    copy_array(merged, merged->rest, slowest->rest, keep_part);
     copy_array(merged, merged->picture, slowest->picture, keep_row);
 }
 
-#define SAY(list, ...) g_ptr_array_add(merged->list, (char *)report_format(merged, __VA_ARGS__))
+#define ADD_TO(list, ...) g_ptr_array_add(merged->list, (char *)report_format(merged, __VA_ARGS__))
 
 static void add_verdict(const struct merger *merger)
 {
@@ -393,13 +394,14 @@ static void add_verdict(const struct merger *merger)
         overview_bug(merged);
     copy_sentences(merged, merged->verdict, slowest->verdict);
     if (merged->processes > 1)
-        SAY(verdict,
+        ADD_TO(
+            verdict,
             "The %s processes took from %s (%s) to %s (%s). The totals are those of the slowest; each finding's figures are of the process that it costs most.",
             COUNT(merged->processes), DURATION(fastest->untraced_ns), process_name(merged, fastest),
             DURATION(slowest->untraced_ns), name);
     if (report_whole_saving(merged).likely < report_whole_saving(slowest).likely / 10 * 9)
-        SAY(verdict, "The fixes would save %s %s, but another process would then end last.", name,
-            DURATION(report_whole_saving(slowest).likely));
+        ADD_TO(verdict, "The fixes would save %s %s, but another process would then end last.",
+               name, DURATION(report_whole_saving(slowest).likely));
 }
 
 // Each different caveat once, with whom it concerns.
@@ -426,17 +428,18 @@ static void add_caveats(const struct merger *merger)
         const char *text = texts->pdata[i], *name = process_name(merged, owners->pdata[i]);
         guint others = GPOINTER_TO_UINT(g_hash_table_lookup(counts, text)) - 1;
         if (others + 1 == merged->processes)
-            SAY(caveats, "%s", text);
+            ADD_TO(caveats, "%s", text);
         else if (others)
-            SAY(caveats, "In %s and %s more: %s", name, COUNT(others), text);
+            ADD_TO(caveats, "In %s and %s more: %s", name, COUNT(others), text);
         else
-            SAY(caveats, "In %s: %s", name, text);
+            ADD_TO(caveats, "In %s: %s", name, text);
     }
     if (texts->len > MOST_CAVEATS)
-        SAY(caveats, "The reports on single traces have %s more caveats.",
-            COUNT(texts->len - MOST_CAVEATS));
+        ADD_TO(caveats, "The reports on single traces have %s more caveats.",
+               COUNT(texts->len - MOST_CAVEATS));
     if (!one_job && merged->processes > 1)
-        SAY(caveats,
+        ADD_TO(
+            caveats,
             "These are not the ranks of one job. The plan takes them to run side by side; if they ran in turn, report on each trace alone.");
 }
 

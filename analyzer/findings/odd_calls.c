@@ -174,6 +174,7 @@ bool overview_calls(struct report *report, const struct model *model)
     g_autofree int64_t *unmodelled = g_new0(int64_t, model->other_name_count);
     struct census census = {.unmodelled = unmodelled};
     take_census(report, model, &census);
+    report->gpu_faulted = census.fault;
     if (census.fault)
         note_fault(report, model, census.fault);
     note_kind(report, model, census.outstanding, "outstanding, with no GPU record");

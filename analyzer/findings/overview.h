@@ -7,6 +7,13 @@
 
 #define CAVEAT(report, ...) \
     g_ptr_array_add((report)->caveats, (void *)report_format(report, __VA_ARGS__))
+#define SAY(report, ...) \
+    g_ptr_array_add((report)->verdict, (void *)report_format(report, __VA_ARGS__))
+
+static inline bool exceeds(int64_t part, double share, int64_t whole)
+{
+    return part > 0 && (double)part >= share * (double)whole;
+}
 
 // For the model's analysed time: the totals, the parts, the host gaps and the costliest calls.
 void overview_times(struct report *report, const struct model *model, struct breakdown *breakdown);
@@ -27,7 +34,7 @@ const char *tracing_slows(const struct breakdown *time);
 // Adds to the verdict that the first finding is a bug, if it is.
 void overview_bug(struct report *report);
 // Needs all the rest of the report.
-void overview_verdict(struct report *report, const struct model *model);
+void overview_verdict(struct report *report, const struct model *model, const struct loops *loops);
 // `samples` holds a struct host_periods for each that fell in the breakdown's PART_HOST_CODE.
 void overview_host_functions(struct report *report, const struct model *model,
                              const GArray *samples, struct breakdown *breakdown);

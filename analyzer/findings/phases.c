@@ -5,7 +5,7 @@
 #include "analyzer/thresholds.h"
 
 enum {
-    MOST_START_UP_PARTS = 3,
+    MOST_PARTS = 3,
     MOST_LOOPS_LISTED = 32
 };
 
@@ -29,15 +29,6 @@ static const char *name_loop(struct report *report, const struct loop_place *pla
                                  : g_strdup_printf("%s:%u", file, frame->line);
     return frame->function ? report_format(report, "%s (%s)", frame->function, lines)
                            : report_keep(report, lines);
-}
-
-// A backward pass has a thread of its own, but its line is one of the loop that it serves.
-static bool lies_within(const struct loop *loop, const struct loop *lead)
-{
-    const struct frame *own = loop->place.frame, *outer = lead->place.frame;
-    return own && outer && own->is_python && own->file == outer->file &&
-           loop->marker != lead->marker && own->line >= outer->line &&
-           loop->place.last_line <= lead->place.last_line;
 }
 
 // Threads that run the same code side by side are one loop, which the longest stands for.
@@ -99,7 +90,7 @@ static void list_loops(struct report *report, const struct model *model, const s
     for (uint32_t i = 0; i < loops->loop_count; i++) {
         const struct loop *loop = &loops->loops[i], *outer = loops_outermost(loops, loop);
         uint32_t threads = outer->matters ? count_threads(loops, outer) : 0;
-        if (threads && !lies_within(outer, &loops->loops[outer->lead]))
+        if (threads && !loop_serves(outer, &loops->loops[outer->lead]))
             g_array_append_val(ranked, ((struct keyed){-loop->elapsed, i, threads}));
     }
     keyed_sort((void *)ranked->data, ranked->len);
@@ -148,11 +139,29 @@ static void count_iterations(struct report *report, const struct loops *loops)
     }
 }
 
-static void split_start_up(struct report *report, const struct model *start_up)
+// "copies", or where one line has most of their time, "copies at app.cu:12 in main".
+static const char *name_work(struct report *report, const char *kind, int64_t ns,
+                             const struct place *top, int64_t top_ns)
+{
+    return 2 * top_ns > ns ? report_format(report, "%s at %s", kind, top->description) : kind;
+}
+
+// Lists the largest parts of a time outside the loops.
+static void split_stretch(struct report *report, const struct model *stretch, GArray *listed)
 {
     struct breakdown breakdown;
     breakdown_init(&breakdown);
-    overview_times(report, start_up, &breakdown);
+    overview_times(report, stretch, &breakdown);
+    // Finding the lines takes a pass over all of a long trace.
+    if (stretch->elapsed > report->steady.elapsed_ns)
+        overview_tops(report, stretch, &breakdown);
+    struct kernel_time kernel = breakdown.top_kernels->len
+                                    ? g_array_index(breakdown.top_kernels, struct kernel_time, 0)
+                                    : (struct kernel_time){0};
+    struct copy_time copy = breakdown.top_copies->len
+                                ? g_array_index(breakdown.top_copies, struct copy_time, 0)
+                                : (struct copy_time){0};
+    int64_t copying = breakdown.gpu_busy_ns - breakdown.kernels_ns;
     const struct call_time *costliest = &breakdown.costliest_call;
     int64_t in_calls = breakdown.times[PART_IN_CALLS] - breakdown.loading_ns;
     int64_t unnamed = breakdown.times[PART_HOST_CODE];
@@ -161,15 +170,15 @@ static void split_start_up(struct report *report, const struct model *start_up)
             &g_array_index(breakdown.host_functions, struct host_code, i);
         g_autofree char *name = host_code_describe(code);
         struct time_part part = {code->is_users ? "host-function" : "library",
-                                 report_keep(report, name), code->ns};
-        if ((double)part.ns > TRIFLE_SHARE * (double)start_up->elapsed)
-            g_array_append_val(report->start_up, part);
-        unnamed -= code->is_users && (double)part.ns <= TRIFLE_SHARE * (double)start_up->elapsed
+                                 report_keep(report, name), code->ns, code->in_next_run};
+        if ((double)part.ns > TRIFLE_SHARE * (double)stretch->elapsed)
+            g_array_append_val(listed, part);
+        unnamed -= code->is_users && (double)part.ns <= TRIFLE_SHARE * (double)stretch->elapsed
                        ? 0
                        : part.ns;
     }
     const struct time_part parts[] = {
-        {"host-code", report->start_up->len ? "other host code" : "host code", unnamed},
+        {"host-code", listed->len ? "other host code" : "host code", unnamed},
         {"loading", "loading and compiling kernels", breakdown.loading_ns},
         {"costliest-call",
          costliest->ns
@@ -177,14 +186,18 @@ static void split_start_up(struct report *report, const struct model *start_up)
              : NULL,
          costliest->ns},
         {"calls", costliest->ns ? "other CUDA calls" : "CUDA calls", in_calls - costliest->ns},
-        {"kernels", "kernels", breakdown.kernels_ns},
-        {"transfers", "copies", breakdown.gpu_busy_ns - breakdown.kernels_ns},
+        {"kernels", name_work(report, "kernels", breakdown.kernels_ns, &kernel.site, kernel.ns),
+         breakdown.kernels_ns},
+        {"transfers", name_work(report, "copies", copying, &copy.site, copy.ns), copying,
+         copy.pageable && copy.count < LEAST_ITERATIONS
+             ? "Pinning memory for so few copies costs about what it saves."
+             : NULL},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
-        if ((double)parts[i].ns > TRIFLE_SHARE * (double)start_up->elapsed)
-            g_array_append_val(report->start_up, parts[i]);
-    time_parts_sort(report->start_up);
-    g_array_set_size(report->start_up, MIN(report->start_up->len, MOST_START_UP_PARTS));
+        if ((double)parts[i].ns > TRIFLE_SHARE * (double)stretch->elapsed)
+            g_array_append_val(listed, parts[i]);
+    time_parts_sort(listed);
+    g_array_set_size(listed, MIN(listed->len, MOST_PARTS));
     breakdown_clear(&breakdown);
 }
 
@@ -196,7 +209,9 @@ void overview_loops(struct report *report, const struct model *model, const stru
     overview_tops(report, &loops->steady, &report->steady);
     list_loops(report, model, loops);
     count_iterations(report, loops);
-    split_start_up(report, &loops->start_up);
+    split_stretch(report, &loops->start_up, report->start_up);
+    if ((double)loops->rest.elapsed >= TRIFLE_SHARE * (double)model->elapsed)
+        split_stretch(report, &loops->rest, report->rest);
     report->loops_untraced_ns = loops->steady.elapsed;
     report->start_up_ns = loops->start_up.elapsed;
     report->before_start_up_ns = model->explicit_scope ? 0 : model->windows[0].start;

@@ -312,6 +312,38 @@ static void add_priced(const struct search *search, const struct candidate *cand
     }
 }
 
+static bool replaces(const struct proposal *planned, const struct proposal *other)
+{
+    for (guint i = 0; planned->stands_alone && planned->reach == REACH_REPLACES &&
+                      planned->zone == other->zone && i < planned->edits->len;
+         i++)
+        if (g_array_index(planned->edits, struct edit, i).site == other->site)
+            return true;
+    return false;
+}
+
+// Once a sure fix has done away with some calls, there is nothing in them to improve.
+static void drop_replaced(const struct search *search)
+{
+    const GArray *priced = search->plan->priced;
+    for (guint i = search->candidates->len; i-- > 0;) {
+        struct candidate *candidate = candidate_at(search, i);
+        const struct proposal *lead = candidate->group->pdata[0];
+        for (guint j = candidate->group->len; j-- > 0 && !lead->stands_alone;)
+            for (guint k = 0; k < priced->len; k++) {
+                const struct proposal *planned = g_array_index(priced, struct priced, k).proposal;
+                if (planned->certainty != CERTAINTY_SURE ||
+                    !replaces(planned, candidate->group->pdata[j]))
+                    continue;
+                g_ptr_array_remove_index(candidate->group, j);
+                candidate->major -= j < candidate->major;
+                break;
+            }
+        if (!candidate->group->len)
+            g_array_remove_index(search->candidates, i);
+    }
+}
+
 // `masked` says that the chosen candidates mask each other, and share a figure.
 static void take_step(struct search *search, bool masked)
 {
@@ -338,6 +370,7 @@ static void take_step(struct search *search, bool masked)
         add_priced(search, candidate, priced);
     }
     g_array_set_size(search->candidates, kept);
+    drop_replaced(search);
     search->base = replay_saving(plan->replay, plan->edits, SCENARIO_LIKELY);
 }
 

@@ -31,6 +31,7 @@ struct report *report_new(void)
                               .plan = ARRAY_OF(struct plan_step),
                               .loops = ARRAY_OF(struct loop_time),
                               .start_up = ARRAY_OF(struct time_part),
+                              .rest = ARRAY_OF(struct time_part),
                               .picture = ARRAY_OF(struct picture_row),
                               .caveats = g_ptr_array_new()};
     g_array_set_clear_func(report->plan, clear_step);
@@ -46,7 +47,8 @@ void report_free(struct report *report)
     GPtrArray *lists[] = {report->traces, report->verdict, report->findings, report->caveats};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         g_ptr_array_unref(lists[i]);
-    GArray *arrays[] = {report->plan, report->loops, report->start_up, report->picture};
+    GArray *arrays[] = {report->plan, report->loops, report->start_up, report->rest,
+                        report->picture};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
     breakdown_clear(&report->whole);
@@ -143,7 +145,8 @@ char *host_code_describe(const struct host_code *code)
 {
     const struct place *site = &code->site;
     if (g_strcmp0(code->name, site->function) != 0)
-        return g_strdup_printf("%s at %s", code->name, site->description);
+        return g_strdup_printf("%s at %s%s", code->name, site->description,
+                               code->is_spread ? " and elsewhere" : "");
     g_autofree char *file = site->file ? g_path_get_basename(site->file) : NULL;
     return file ? g_strdup_printf("%s (%s:%u)", code->name, file, site->line)
                 : g_strdup(code->name);

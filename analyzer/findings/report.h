@@ -77,6 +77,7 @@ struct finding {
     struct saving alike_saving; // of them all
 
     GPtrArray *evidence; // sentences
+    guint further_count; // how many of the last are about a further gain, beyond that of the fix
     const char *fix;
     // For a fix that depends on the program's data. `basis` is NULL for any other.
     struct {
@@ -113,6 +114,7 @@ struct time_part {
     const char *key;  // "kernels"
     const char *name; // "one kernel running"
     int64_t ns;
+    const char *remark; // outside the loops: a constant sentence on what can be done; may be NULL
 };
 
 struct kernel_time {
@@ -159,6 +161,8 @@ struct host_code {
     struct place site; // its hottest line
     bool is_users;
     int64_t ns;
+    bool is_spread;          // much of the time is on other lines
+    const char *in_next_run; // see struct known_host_work
 };
 
 enum part {
@@ -187,6 +191,7 @@ struct breakdown {
 
     uint64_t kernel_runs, graph_nodes;
     int64_t kernel_sum_ns;
+    uint64_t waits;                         // calls that the GPU's work held up
     double mean_share;                      // of the GPU that a kernel takes, weighted by time
     unsigned stream_count, working_streams; // with any work, and with more than a trifle
     unsigned launching_threads, on_legacy, on_per_thread;
@@ -251,7 +256,7 @@ struct report {
     struct breakdown steady; // their time
     int64_t loops_untraced_ns;
     int64_t start_up_ns, before_start_up_ns; // the latter is outside the analysed time
-    GArray *start_up;                        // of struct time_part: its largest
+    GArray *start_up, *rest; // of struct time_part: the largest before the loops, and after
 
     int largest_loss;            // the id of a finding; 0 if it is none's
     const char *profile_command; // for the top kernel, where the GPU is simply full; else NULL
@@ -271,7 +276,8 @@ struct report {
 
     const char *status; // "complete; all calls have stacks; tracing added about 0.3%"
     GPtrArray *caveats; // sentences on what the trace lacks, each with its remedy
-    bool fit_to_judge;  // false if so much is missing that the lack of a warning means nothing
+    bool gpu_faulted;
+    bool fit_to_judge; // false if so much is missing that the lack of a warning means nothing
 };
 
 struct report *report_new(void);

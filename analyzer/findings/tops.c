@@ -169,11 +169,14 @@ static void list_copies(struct report *report, const struct totals *totals)
 
 // Counts only the time that work spent first in its stream, so a long queue is not counted again
 // for each of its entries.
-static void list_delays(const struct model *model, GArray *listed)
+static void list_delays(const struct model *model, struct breakdown *breakdown)
 {
+    GArray *listed = breakdown->delays;
     int64_t delays[REASON_LIMIT] = {0};
     g_autofree int64_t *free_since = g_new0(int64_t, model->stream_count);
     for (const struct call *call = model->calls; call < model->calls + model->call_count; call++) {
+        breakdown->waits += call->wait != WAIT_NONE && model_waited(model, call) &&
+                            model_in_scope(model, call->start, call->end);
         if (!(call->marks & MARK_WORK) || !call->operation_count)
             continue;
         int64_t first_since = MAX(call_issue_time(call), free_since[call->stream]);
@@ -201,5 +204,5 @@ void overview_tops(struct report *report, const struct model *model, struct brea
     count_users(&totals);
     list_kernels(report, &totals);
     list_copies(report, &totals);
-    list_delays(model, breakdown->delays);
+    list_delays(model, breakdown);
 }

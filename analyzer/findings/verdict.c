@@ -1,21 +1,16 @@
 // The report's opening, in plain words. It speaks of the loops that matter, if there are any.
+#include "analyzer/findings/limits.h"
 #include "analyzer/findings/overview.h"
 #include "analyzer/thresholds.h"
 
-#define SAY(report, ...) \
-    g_ptr_array_add((report)->verdict, (void *)report_format(report, __VA_ARGS__))
-
 struct judging {
     struct report *report;
+    const struct model *model;
+    const struct loops *loops;
     const struct breakdown *time;
     const char *whole; // "the loop"
     const struct finding *first_warning;
 };
-
-static bool exceeds(int64_t part, double share, int64_t whole)
-{
-    return part > 0 && (double)part >= share * (double)whole;
-}
 
 static char *tell_host_code(const struct judging *judging, int64_t idle)
 {
@@ -106,7 +101,8 @@ static bool outranks(const struct judging *judging, const struct finding *note,
            (note->priced || !is_known);
 }
 
-static void say_largest_loss(const struct judging *judging)
+// Returns how much of the time the findings could win.
+static int64_t say_largest_loss(const struct judging *judging)
 {
     struct report *report = judging->report;
     const struct finding *top = judging->first_warning;
@@ -120,11 +116,15 @@ static void say_largest_loss(const struct judging *judging)
     bool is_idle =
         exceeds(idle.ns, NOTABLE_SHARE, judging->time->elapsed_ns) && !(report->withheld && top);
     g_autofree char *idleness = is_idle ? idle.tell(judging, idle.ns) : NULL;
+    if (!top && limits_brief_work(report, judging->model, judging->loops))
+        return idle.ns;
     if (is_idle && 2 * explained < idle.ns) {
         SAY(report, "The largest loss: %s.%s", idleness,
             idle.tell == tell_calls && tracing_slows(judging->time)
                 ? " An unknown part of that is the cost of tracing."
                 : "");
+        if (idle.tell == tell_calls)
+            limits_round_trips(report);
     } else if (top) {
         report->largest_loss = top->id;
         SAY(report, "The largest loss: %s, at %s%s.", top->title, top->site.description,
@@ -136,6 +136,7 @@ static void say_largest_loss(const struct judging *judging)
     if (warning && warning->id != report->largest_loss)
         SAY(report, "The first thing to fix: %s, at %s.", warning->title,
             warning->site.description);
+    return explained;
 }
 
 static const char *verdict_of_causes(const struct report *report)
@@ -175,32 +176,6 @@ static void judge_overlap(const struct judging *judging)
             SHARE(time->gpu_busy_ns, time->elapsed_ns), judging->whole);
 }
 
-static bool is_plain_name(const char *name)
-{
-    return !name[strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_")];
-}
-
-// Where the GPU is simply full, the next step is a kernel profiler's. A name with a namespace or
-// template arguments picks one kernel only in its mangled form.
-static void suggest_profiling(const struct judging *judging)
-{
-    struct report *report = judging->report;
-    const struct breakdown *time = judging->time;
-    const struct kernel_time *top =
-        time->top_kernels->len ? (const void *)time->top_kernels->data : NULL;
-    if (judging->first_warning || report->largest_loss || !top || !is_plain_name(top->mangled) ||
-        time->mean_share < FULL_GPU_SHARE ||
-        !exceeds(time->kernels_ns, BUSY_SHARE, time->elapsed_ns))
-        return;
-    SAY(report, "Only faster kernels will help. The top one, %s, takes %s of their time.",
-        top->name, SHARE(top->ns, time->kernel_sum_ns));
-    report->profile_command = report_format(
-        report, "ncu --set full %s-k %s -s %u -c 1 %s",
-        is_plain_name(top->name) ? "" : "--kernel-name-base mangled ",
-        is_plain_name(top->name) ? top->name : top->mangled, (unsigned)MIN(top->count / 2, 10),
-        report->command ? report->command : "PROGRAM");
-}
-
 static void judge_threads(struct report *report, const struct breakdown *time)
 {
     if (time->launching_threads > 1 && time->on_per_thread == time->launching_threads &&
@@ -220,23 +195,27 @@ void overview_bug(struct report *report)
         SAY(report, "The results may be wrong: %s, at %s.", first->title, first->site.description);
 }
 
-void overview_verdict(struct report *report, const struct model *model)
+void overview_verdict(struct report *report, const struct model *model, const struct loops *loops)
 {
     const struct breakdown *time = report_focus(report);
-    struct judging judging = {report, time, report_focus_name(report)};
+    struct judging judging = {report, model, loops, time, report_focus_name(report)};
     for (guint i = 0; i < report->findings->len && !judging.first_warning; i++) {
         const struct finding *finding = report->findings->pdata[i];
         if (!finding_is_bug(finding) && finding->severity == SEVERITY_WARNING)
             judging.first_warning = finding;
     }
     overview_bug(report);
+    if (report->gpu_faulted)
+        SAY(report,
+            "The GPU faulted, and did no work after that: mend this first. The caveat names the launches.");
     if (exceeds(time->times[PART_UNKNOWN], NOTABLE_SHARE, time->elapsed_ns))
         SAY(report, "What the GPU did in %s of %s is unknown, since its records are missing.",
             SHARE(time->times[PART_UNKNOWN], time->elapsed_ns), judging.whole);
-    say_largest_loss(&judging);
+    int64_t loss = report->gpu_faulted && !time->kernels_ns ? 0 : say_largest_loss(&judging);
+    limits_outside_loops(report);
     if (time->gpu_busy_ns) {
         judge_overlap(&judging);
-        suggest_profiling(&judging);
+        limits_kernels(report, loss);
         if (!report->verdict->len)
             SAY(report, "The GPU was busy for %s of %s, and no one thing kept it idle for long.",
                 SHARE(time->gpu_busy_ns, time->elapsed_ns), judging.whole);

@@ -10,6 +10,7 @@
 static const struct known_host_work known[] = {
     {"importing modules", .paths = "<frozen importlib\\..*", .is_set_up = true},
     {"compiling", .is_set_up = true,
+     .in_next_run = "CuPy, Triton and torch.compile keep what they compile on disk, so the next run skips most of it; JAX and Numba do so only if asked.",
      .paths = ".*/(torch/_(dynamo/convert_frame|inductor/(compile_fx|async_compile|runtime/triton_heuristics))"
               "|jax/_src/(compiler|interpreters/(mlir|partial_eval))|cupy/cuda/compiler"
               "|numba/(core|cuda)/compiler|triton/compiler/compiler)\\.py|.*/lib(nvrtc|nvJitLink|nvidia-ptxjit).*"},
@@ -35,7 +36,7 @@ static const struct known_host_work known[] = {
      .assumes = "some of the GPU's work does not depend on the exchange."},
     {"file input or output",
      .functions = "_*(libc_)?(p?read|p?write)(64)?|_*(IO_)?f(read|write|gets|printf)(_chk)?|_*(isoc\\d+_)?v?fscanf(_internal)?"
-                  "|_IO_(new_)?file_\\w+|std::(basic_filebuf|__basic_file|istream|basic_istream)\\b.*",
+                  "|_IO_(new_)?file_\\w+|std::(basic_filebuf|__basic_file|(basic_)?[io]stream|__ostream_insert)\\b.*",
      .paths = ".*/(numpy/lib/(_?npyio\\w*|format)|torch/serialization|PIL/(Image|ImageFile)|pandas/io/.*)\\.py",
      .fix = "read or write on another thread, one step ahead or behind, through two buffers used in turn; or keep the data in memory, if it is read more than once.",
      .assumes = "the file itself can keep up with the GPU."},

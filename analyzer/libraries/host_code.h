@@ -9,9 +9,10 @@ struct known_host_work {
     const char *functions, *paths; // patterns, of which a frame must match one; each may be NULL
     const char *fix;               // NULL if it is only worth naming
     const char *assumes;
-    bool is_around; // it calls the user's code, and all that it calls counts as one
-    bool is_set_up; // it belongs to a library, and happens once
-    bool is_safe;   // its fix keeps the results, unless the work makes CUDA calls
+    const char *in_next_run; // of set-up: why it may then be gone; may be NULL
+    bool is_around;          // it calls the user's code, and all that it calls counts as one
+    bool is_set_up;          // it belongs to a library, and happens once
+    bool is_safe;            // its fix keeps the results, unless the work makes CUDA calls
 };
 
 // NULL for most. `waits_for_file` says that the thread was blocked on one.

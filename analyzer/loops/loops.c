@@ -16,7 +16,24 @@ static const struct loop *prepared_by(const struct loops *loops, const struct lo
     return longest;
 }
 
-// The outermost loops, the longest first but for those that prepare another.
+static bool runs_beside(const struct loop *loop, const struct loop *lead)
+{
+    int64_t shared = MIN(loop->end, lead->end) - MAX(loop->start, lead->start);
+    return loop->thread != lead->thread &&
+           2 * shared >= MIN(loop->end - loop->start, lead->end - lead->start);
+}
+
+// Where the loop serves one of the user's that holds more lines, that one is the program's.
+static bool is_servant(const struct loops *loops, const struct loop *loop)
+{
+    for (const struct loop *other = loops->loops; other < loops->loops + loops->loop_count; other++)
+        if (other->parent == NONE && runs_beside(loop, other) && loop_serves(loop, other) &&
+            !loop_serves(other, loop))
+            return true;
+    return false;
+}
+
+// The outermost loops, the longest first but for those that prepare or serve another.
 static GArray *rank_loops(const struct loops *loops)
 {
     GArray *ranked = g_array_new(false, false, sizeof(struct keyed));
@@ -27,17 +44,12 @@ static GArray *rank_loops(const struct loops *loops)
                          (double)loop->elapsed * loop->iterations <
                              PREPARATION_FACTOR * (double)prepared->elapsed * prepared->iterations);
         if (loop->parent == NONE)
-            g_array_append_val(ranked, ((struct keyed){prepares ? 0 : -loop->elapsed, i}));
+            g_array_append_val(
+                ranked,
+                ((struct keyed){prepares || is_servant(loops, loop) ? 0 : -loop->elapsed, i}));
     }
     keyed_sort((void *)ranked->data, ranked->len);
     return ranked;
-}
-
-static bool runs_beside(const struct loop *loop, const struct loop *lead)
-{
-    int64_t shared = MIN(loop->end, lead->end) - MAX(loop->start, lead->start);
-    return loop->thread != lead->thread &&
-           2 * shared >= MIN(loop->end - loop->start, lead->end - lead->start);
 }
 
 // A loop's lead is the first in rank that it runs beside, if only by way of others.
@@ -83,10 +95,14 @@ static bool is_programs_work(const struct model *model, const struct loop *loop)
     return model_busy_time(model, 0, model->end).kernels <= own;
 }
 
-// A short first run through the main loop's code, as when a model is warmed up.
+// A short first run through the main loop's code, as when a model is warmed up; or a framework's
+// trials within one call, as when cuDNN seeks the fastest algorithm.
 static bool is_rehearsal(const struct loops *loops, const struct loop *loop)
 {
     const struct loop *main = loops->main;
+    if (loop->end <= main->start && loop->place.library && loop->place.frame &&
+        loop->place.frame->is_python && !is_lasting(loop))
+        return true;
     if (loop->end > main->start || 2 * loop->elapsed > main->elapsed || !loop->place.frame ||
         !loop->place.frame->line)
         return false;
@@ -137,7 +153,8 @@ static void divide_time(struct loops *loops, const struct model *model)
     g_autoptr(GArray) steady = g_array_new(false, false, sizeof(struct interval));
     GArray *issues = g_array_new(false, false, sizeof(struct interval));
     for (const struct loop *loop = loops->loops; loop < loops->loops + loops->loop_count; loop++) {
-        if (!loop->matters)
+        // A servant's first iterations may belong to its lead's warm-up.
+        if (!loop->matters || is_servant(loops, loop))
             continue;
         g_array_append_val(steady, ((struct interval){loop->start, loop->end}));
         g_array_append_val(issues, ((struct interval){model->calls[loop->first_call].start,
@@ -148,6 +165,11 @@ static void divide_time(struct loops *loops, const struct model *model)
     const struct interval *times = (const void *)unite(steady)->data;
     loops->steady = model_narrowed(model, times, steady->len);
     loops->start_up = model_narrowed(model, &(struct interval){0, times->start}, 1);
+    g_autofree struct interval *after = g_new(struct interval, steady->len);
+    for (guint i = 0; i < steady->len; i++)
+        after[i] =
+            (struct interval){times[i].end, i + 1 < steady->len ? times[i + 1].start : INT64_MAX};
+    loops->rest = model_narrowed(model, after, steady->len);
     if (!loops->main)
         g_array_append_val(issues, ((struct interval){0, INT64_MAX}));
     unite(issues);
@@ -178,6 +200,7 @@ void loops_free(struct loops *loops)
     g_free(loops->issues);
     g_free(loops->steady.windows);
     g_free(loops->start_up.windows);
+    g_free(loops->rest.windows);
     g_free(loops);
 }
 
@@ -204,6 +227,14 @@ const struct loop *loops_outermost(const struct loops *loops, const struct loop 
 bool loops_are_lasting(const struct loops *loops)
 {
     return loops->main && is_lasting(loops->main);
+}
+
+bool loop_serves(const struct loop *loop, const struct loop *served)
+{
+    const struct frame *own = loop->place.frame, *outer = served->place.frame;
+    return own && outer && own->is_python && own->file == outer->file &&
+           loop->marker != served->marker && own->line >= outer->line &&
+           loop->place.last_line <= served->place.last_line;
 }
 
 bool loops_are_twins(const struct loop *one, const struct loop *other)

@@ -8,8 +8,8 @@ struct loops {
     const struct loop *main; // NULL if the program is not made around one
 
     // The model, with the analysed time narrowed: to the loops that matter, or with no main loop
-    // not at all; and to the time before those loops.
-    struct model steady, start_up;
+    // not at all; to the time before those loops; and to that between and after them.
+    struct model steady, start_up, rest;
     // When the host was issuing those loops' calls.
     MODEL_ARRAY(struct interval, issue);
 };
@@ -23,6 +23,9 @@ bool loops_hold(const struct loops *loops, const struct call *call);
 // is.
 bool loops_are_lasting(const struct loops *loops);
 
+// A backward pass has a thread of its own, but its lines are among those of the loop that it
+// serves.
+bool loop_serves(const struct loop *loop, const struct loop *served);
 // Whether they have equally many iterations.
 bool loops_are_twins(const struct loop *one, const struct loop *other);
 // Whether the loops that matter, if any, are most of the analysed time.

@@ -8,8 +8,9 @@
 struct data {
     struct accesses accesses;
     struct relations relations;
-    struct host_use *host_uses; // these two are by source
+    struct host_use *host_uses; // these three are by source
     struct repeat *repeats;
+    float *traffic; // see traffic_find
     GArray *races;
 };
 

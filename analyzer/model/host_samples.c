@@ -57,7 +57,9 @@ static struct host_function describe(const struct placing *placing,
     if (known &&
         (known->is_around || (known->is_set_up && (origin_is_framework(origin) || !library))))
         return (struct host_function){known->name, known, !known->is_set_up};
-    if (library && !sample->ends_with_download)
+    // A line that launches kernels may also do long work of a known kind, such as saving an image.
+    bool is_known_work = known && !known->is_set_up && origin->site->is_python && !is_brief;
+    if (library && !sample->ends_with_download && !is_known_work)
         return (struct host_function){library};
     return (struct host_function){origin->site->function ? origin->site->function
                                                          : origin->site->module,

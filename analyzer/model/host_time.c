@@ -54,7 +54,7 @@ void host_time_collect(const struct model *model, uint32_t thread, int64_t from,
 struct function_sums {
     struct host_time time;
     uint64_t states[TRACE_HOST_STATE_LIMIT];
-    uint64_t hottest_function, hottest_line;
+    uint64_t hottest_function;
 };
 
 static uint64_t add_to(GHashTable *sums, char *key, uint64_t periods)
@@ -108,10 +108,10 @@ GArray *host_time_by_function(const struct model *model, const GArray *periods)
         uint64_t function = add_to(places, function_key(sample), 0),
                  line = add_to(places, line_key(sample), 0);
         if (function > own->hottest_function ||
-            (function == own->hottest_function && line > own->hottest_line)) {
+            (function == own->hottest_function && line > own->time.hottest_periods)) {
             own->time.hottest = sample->origin;
             own->hottest_function = function;
-            own->hottest_line = line;
+            own->time.hottest_periods = line;
         }
     }
     GArray *times = g_array_new(false, false, sizeof(struct host_time));

@@ -12,6 +12,7 @@ struct host_time {
     uint32_t function;
     uint64_t periods;
     const struct origin *hottest; // its hottest line, within its hottest function if it has several
+    uint64_t hottest_periods;     // of that line
     enum trace_host_state state;  // the commonest
     bool awaits_download;
 };

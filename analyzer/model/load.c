@@ -264,6 +264,7 @@ static void read_device(struct reading *reading, const void *record)
          .name = g_string_chunk_insert(reading->building->model->strings, from->name),
          .multiprocessors = from->multiprocessors,
          .copy_engines = from->copy_engines,
+         .memory_bytes_per_ns = (double)from->memory_bytes_per_second / 1e9,
          .major = from->major,
          .minor = from->minor,
          .warps = from->warps_per_multiprocessor,

@@ -161,6 +161,7 @@ struct device {
     uint32_t warps, blocks, registers, shared_bytes; // per multiprocessor
     uint32_t reserved_shared_bytes;                  // per block
     uint32_t link_flags;                             // enum trace_link_flag
+    double memory_bytes_per_ns;                      // nominal; 0 if unknown
     double link_bytes_per_ns;                        // raw; 0 if unknown
 };
 

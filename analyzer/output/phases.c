@@ -12,14 +12,20 @@ static void add_row(GArray *rows, const char *label, int64_t ns, GString *text)
     g_array_append_val(rows, ((struct phase_row){label, ns, g_string_free(text, false)}));
 }
 
-static void add_start_up(GArray *rows, const struct report *report)
+static GString *list_parts(const GArray *parts)
 {
     GString *text = g_string_new(NULL);
-    bool matters = (double)report->start_up_ns >= LISTED_SHARE * (double)report->elapsed_ns;
-    for (guint i = 0; matters && i < report->start_up->len; i++) {
-        const struct time_part *part = &g_array_index(report->start_up, struct time_part, i);
+    for (guint i = 0; i < parts->len; i++) {
+        const struct time_part *part = &g_array_index(parts, struct time_part, i);
         g_string_append_printf(text, "%s%s %s", i ? ", " : "", part->name, DURATION(part->ns));
     }
+    return text;
+}
+
+static void add_start_up(GArray *rows, const struct report *report)
+{
+    bool matters = (double)report->start_up_ns >= LISTED_SHARE * (double)report->elapsed_ns;
+    GString *text = matters ? list_parts(report->start_up) : g_string_new(NULL);
     if (report->before_start_up_ns >= LEAST_ONE_OFF_SAVING)
         g_string_append_printf(text, "%snot counting the %s before the first GPU work",
                                text->len ? "; " : "", DURATION(report->before_start_up_ns));
@@ -97,6 +103,6 @@ GArray *phase_rows(const struct report *report)
         rest -= loop->elapsed_ns;
     }
     if ((double)rest >= LISTED_SHARE * (double)report->elapsed_ns)
-        add_row(rows, "the rest", rest, g_string_new(NULL));
+        add_row(rows, "the rest", rest, list_parts(report->rest));
     return rows;
 }

@@ -189,7 +189,10 @@ static void write_finding(struct page *page, const struct report *report, const 
     write_places(page, report, finding, !echoes.source);
 
     g_autoptr(GPtrArray) sentences = g_ptr_array_new();
-    g_ptr_array_extend(sentences, finding->evidence, NULL, NULL);
+    g_autoptr(GPtrArray) further = g_ptr_array_new();
+    for (guint i = 0; i < finding->evidence->len; i++)
+        g_ptr_array_add(i + finding->further_count < finding->evidence->len ? sentences : further,
+                        finding->evidence->pdata[i]);
     char *more[] = {condition, range, spread};
     for (size_t i = 0; i < G_N_ELEMENTS(more); i++)
         if (more[i])
@@ -205,6 +208,7 @@ static void write_finding(struct page *page, const struct report *report, const 
     page_labelled(page, BODY, "the same at", alike);
     page_labelled(page, BODY, "fix", fix);
     page_labelled(page, BODY, "assumes", finding->assumes);
+    write_sentences(page, BODY, further);
     if (page->options->stacks)
         write_stack(page, finding->stack);
 }

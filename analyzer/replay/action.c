@@ -16,15 +16,19 @@ static const struct assumptions {
     [SCENARIO_AS_TRACED] = {CONTENTION_LIKELY, 0, 0.83F, 1, 1},
 };
 
-// The share of a call's own time that is tracing, which no clock of ours can see inside CUPTI.
-static const float tracer_shares[ROLE_LIMIT] = {
-    [ROLE_LAUNCH] = 0.36F,      [ROLE_COPY] = 0.4F,          [ROLE_MEMSET] = 0.5F,
-    [ROLE_GRAPH_LAUNCH] = 0.5F, [ROLE_STREAM_CREATE] = 0.5F, [ROLE_STREAM_DESTROY] = 0.5F};
+// The part of a call's own time that is tracing, which no clock of ours can see inside CUPTI.
+static const struct tracer_cost {
+    float share;
+    float most; // for a graph, of each node
+} tracer_costs[ROLE_LIMIT] = {
+    [ROLE_LAUNCH] = {0.36F, 4000},       [ROLE_GRAPH_LAUNCH] = {0.5F, 500},
+    [ROLE_COPY] = {0.4F, 4000},          [ROLE_MEMSET] = {0.5F, 4000},
+    [ROLE_STREAM_CREATE] = {0.5F, 4000}, [ROLE_STREAM_DESTROY] = {0.5F, 4000},
+    [ROLE_ALLOCATE] = {0.45F, 1500},     [ROLE_FREE] = {0.45F, 1500},
+};
 // CUPTI keeps books on each module, event and allocation of a library's object.
 #define TRACER_SHARE_OF_SET_UP 0.3F
 enum {
-    MOST_TRACER_COST = 4000,
-    TRACER_COST_PER_NODE = 500,
     TRACER_GAP = 500
 };
 
@@ -79,12 +83,12 @@ static void remove_tracer_cost(struct action *action, const struct model *model,
                                const struct call *call, const struct step *step, float scale)
 {
     enum call_role role = call_role(call);
-    float most = role == ROLE_GRAPH_LAUNCH ? (float)call->operation_count * TRACER_COST_PER_NODE
-                                           : MOST_TRACER_COST;
+    float most =
+        tracer_costs[role].most * (role == ROLE_GRAPH_LAUNCH ? (float)call->operation_count : 1);
     float own = MAX(action->cost + action->tail - step->stall, 0);
     float hidden = !action->is_work && model->sources[call->source].sets_up_object
                        ? TRACER_SHARE_OF_SET_UP * own
-                       : MIN(tracer_shares[role] * own, most);
+                       : MIN(tracer_costs[role].share * own, most);
     action_take_time(action, step->stall + scale * hidden);
     action->dependency_gap = MAX(action->dependency_gap - scale * TRACER_GAP, 0);
 }

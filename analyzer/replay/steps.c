@@ -190,6 +190,9 @@ static void find_claims(struct program *program, const struct call *call, struct
             add_loads(model, operation, call->operation_count > 1 && span > 0 ? duration / span : 1,
                       step);
     }
+    // Kernels that leave room for each other still share the memory's bandwidth.
+    for (int level = CONTENTION_LIKELY; level < CONTENTION_COUNT; level++)
+        step->load[level] = MAX(step->load[level], program->memory->data.traffic[call->source]);
 }
 
 // Small kernels of an urgent stream take the next blocks that a full GPU frees, without waiting for

@@ -121,7 +121,7 @@ static const struct margin {
     {"brief-small-grids", single_blocks_of, MS, 10 * US, CAUSE_SMALL_GRID, SEVERITY_NOTE},
     {"minor-small-grids", single_blocks_between_full_grids_of, MS, 9 * MS, CAUSE_SMALL_GRID,
      SEVERITY_NOTE},
-    {"minor-one-off", upload_before_host_work_of, 100 * MS, 1000 * MS, CAUSE_BLOCKING_COPY,
+    {"minor-one-off", upload_before_host_work_of, 100 * MS, 1000 * MS, CAUSE_PAGEABLE_COPY,
      SEVERITY_NOTE},
 };
 

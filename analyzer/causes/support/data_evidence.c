@@ -136,8 +136,9 @@ static void state_host_use(const struct survey *survey, struct proposal *proposa
     const char *name = buffer ? buffer : host_noun(work);
     enum basis basis = use->is_whole && kind != HOST_USE_UNSEEN ? BASIS_OBSERVED : BASIS_PRESUMED;
     if (kind == HOST_USE_LATER)
-        proposal_state(proposal, basis, buffer, "Nothing %ss %s%s until %s, so wait there.",
-                       host_verb(work), use->is_whole ? "" : "either end of ", name, place);
+        proposal_state(proposal, basis, buffer, "Nothing %ss %s%s until %s, so wait %s.",
+                       host_verb(work), use->is_whole ? "" : "either end of ", name, place,
+                       use->is_whole ? "there" : "before the first code that touches any of it");
     else
         proposal_state(proposal, basis, buffer, "This thread did not %s %s%s while it was watched.",
                        host_verb(work), use->is_whole ? "" : "either end of ", name);

@@ -1,5 +1,6 @@
 #include "analyzer/causes/support/evidence.h"
 
+#include "analyzer/causes/support/pinning.h"
 #include "analyzer/thresholds.h"
 
 #include <string.h>
@@ -212,18 +213,19 @@ void evidence_pinned_rate(const struct scan *scan, struct proposal *proposal)
     if (!(call->marks & MARK_PAGEABLE) ||
         tally->bytes < (uint64_t)tally_count(tally) * LEAST_SLOW_COPY || !tally->on_gpu)
         return;
+    int64_t time = copying_time(scan, tally);
     enum rate_source source;
     double rate = pinned_rate(scan->program, call, SCENARIO_LIKELY, &source);
     if (source == RATE_UNKNOWN) {
         proposal_say(
             proposal,
             "The copying took %s. This GPU does not reach host memory over PCIe, so pinning may not make it faster, and no such gain is counted.",
-            DURATION(tally->on_gpu));
+            DURATION(time));
         return;
     }
     proposal_say(proposal, "The copying took %s, at %s/s. Pinned, it would run at about %s/s, %s.",
-                 DURATION(tally->on_gpu),
-                 BYTES((uint64_t)MIN(1e9 * (double)tally->bytes / (double)tally->on_gpu, 1e18)),
+                 DURATION(time),
+                 BYTES((uint64_t)MIN(1e9 * (double)tally->bytes / (double)time, 1e18)),
                  BYTES((uint64_t)MIN(1e9 * rate, 1e18)), sources[source]);
 }
 

@@ -25,11 +25,18 @@ static void pin(const struct step_view *at, struct action *action)
 
 static void unblock_copy(const struct step_view *at, struct action *action)
 {
+    // The driver sends a small pageable upload with its commands, as quickly as a pinned one goes
+    // by a copy engine. All that there is to gain is the wait for earlier work.
+    bool is_inline = action->staged && at->call->direction == TRACE_HOST_TO_DEVICE &&
+                     model_bytes(at->model, at->call) <= LARGEST_INLINE_UPLOAD &&
+                     action->wait != WAIT_NONE;
+    float own = action->cost + action->tail + MIN(action->latency, COPY_LATENCY);
     pin(at, action);
     if (action->wait == WAIT_NONE)
         return;
     action->wait = WAIT_NONE;
-    action->cost = MIN(action->cost + action->tail, at->program->copy_cost);
+    action->cost = is_inline ? MIN(own, COPY_LATENCY)
+                             : MIN(action->cost + action->tail, at->program->copy_cost);
     action->tail = 0;
 }
 
