@@ -125,3 +125,4 @@ alias_target('testapps', testapps)
 
 subdir('overhead')
 subdir('advice')
+subdir('triage')

@@ -1,0 +1,60 @@
+"""Python programs as users write them; the argument names one. See native.cu."""
+
+import io
+import sys
+from collections.abc import Callable
+
+
+def recurrent_training() -> None:
+    """Its backward pass, on a thread of its own, makes most of the calls."""
+    import torch
+
+    network = torch.nn.LSTM(32, 32).cuda()
+    data = torch.randn(8, 4, 32, device="cuda")
+    for _ in range(30):
+        loss = network(data)[0].sum()  # ANSWER recurrent_training
+        loss.backward()
+        loss.item()
+
+
+def tuned_epochs() -> None:
+    """cuDNN tries its algorithms first, and each epoch ends by saving a picture."""
+    import torch
+    from torchvision.utils import save_image
+
+    torch.backends.cudnn.benchmark = True
+    layers = [torch.nn.Conv2d(3, 8, 4), torch.nn.Conv2d(8, 3, 4)]
+    network = torch.nn.Sequential(*layers).cuda()
+    data = torch.rand(16, 3, 128, 128, device="cuda")
+    for _ in range(5):
+        for _ in range(8):
+            output = network(data)
+            output.sum().backward()
+        save_image(output, io.BytesIO(), format="png", normalize=True)  # ANSWER tuned_epochs
+
+
+def sparse_products() -> None:
+    """PyTorch sorts the matrix anew in each product, and waits for the result."""
+    import torch
+
+    indices = torch.randint(500, (2, 4000), device="cuda")
+    matrix = torch.sparse_coo_tensor(indices, torch.rand(4000, device="cuda"), (500, 500))
+    features = torch.rand(500, 16, device="cuda")
+    for _ in range(60):
+        features = torch.mm(matrix, features)  # ANSWER sparse_products
+        features = features.tanh()
+    features.cpu()
+
+
+def first_run() -> None:
+    """With an empty cache, CuPy compiles for far longer than the loop takes."""
+    import cupy
+
+    values = cupy.arange(1 << 20, dtype="float32")
+    for _ in range(20):
+        values = cupy.sqrt(values * values + 1).clip(0, 100)  # ANSWER first_run
+    values.get()
+
+
+PROGRAMS: list[Callable[[], None]] = [recurrent_training, tuned_epochs, sparse_products, first_run]
+{program.__name__: program for program in PROGRAMS}[sys.argv[1]]()

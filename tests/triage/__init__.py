@@ -1,0 +1,1 @@
+"""The programs in testapps/triage, and their recordings."""
