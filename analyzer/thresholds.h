@@ -101,6 +101,8 @@
 #define LEAST_RATED_COPY (4 << 20)
 // A shorter pageable copy is latency, and does not vary as the driver's staging does.
 #define LEAST_STAGED_WORK (10 * US)
+// A launch that takes this many times as long as the last from its stack was held by the tracer.
+#define LAUNCH_SPIKE 3
 // Blocks trickle in wherever there is room, so work starts until the GPU is this full.
 #define NEARLY_FULL_GPU 0.9
 // A thread that makes no call for this long may be waiting for another's result.
@@ -146,8 +148,8 @@
 #define LEAST_SLOW_COPY (256 << 10)
 // Where pinning saves this much of a synchronous copy's time, the rest is not worth an Async one.
 #define PINNING_SHARE 0.6
-// A pageable upload of up to this size takes no longer than a pinned one, or a copy on the device.
-#define LARGEST_INLINE_UPLOAD (16 << 10)
+// A pageable copy of up to this size takes no longer than a pinned one, or a copy on the device.
+#define LARGEST_INLINE_COPY (16 << 10)
 // So few small copies in a row are separate things, not one array in pieces.
 #define LEAST_MERGED_RUN 4
 // A grid is small if it can reach at most this much of the GPU,

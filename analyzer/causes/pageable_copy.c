@@ -6,12 +6,20 @@
 #include "analyzer/causes/support/rewrites.h"
 #include "analyzer/thresholds.h"
 
+// Pinning a tiny copy only spares its wait, and a library that waits by itself would still do so.
+static bool may_be_unblocked(const struct step_view *at)
+{
+    return (call_type(at->call)->traits & TRAIT_ASYNC) && at->call->wait != WAIT_NONE &&
+           (model_bytes(at->model, at->call) > LARGEST_INLINE_COPY ||
+            !(model_origin(at->model, at->call)->traits & LIBRARY_TRANSFERS) ||
+            is_async_transfer(at));
+}
+
 static bool is_pageable(const struct step_view *at)
 {
     // A value that a library returns lands in memory of its own, which the user cannot pin.
     return (at->call->marks & MARK_PAGEABLE) && !returns_value(at) &&
-           (model_bytes(at->model, at->call) >= LEAST_SLOW_COPY ||
-            ((call_type(at->call)->traits & TRAIT_ASYNC) && at->call->wait != WAIT_NONE));
+           (model_bytes(at->model, at->call) >= LEAST_SLOW_COPY || may_be_unblocked(at));
 }
 
 static bool is_plain_copy(const struct step_view *at)

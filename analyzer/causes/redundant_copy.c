@@ -43,7 +43,7 @@ static bool is_repeated(const struct step_view *at)
 {
     const struct repeat *repeat = repeat_of(at->program, at->call);
     return is_users_copy(at) && repeat->kind &&
-           (!repeat->needs_device_copy || model_bytes(at->model, at->call) > LARGEST_INLINE_UPLOAD);
+           (!repeat->needs_device_copy || model_bytes(at->model, at->call) > LARGEST_INLINE_COPY);
 }
 
 // The host may rely on the copy to wait for something else.

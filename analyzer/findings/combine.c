@@ -72,6 +72,7 @@ void demote_one_offs(GPtrArray *proposals, int64_t least_weight)
         bool once = proposal->needs_repeating && tally_count(&proposal->tally) < LEAST_ITERATIONS;
         if (cause_types[proposal->cause]->warns_at_start_up || (!once && !proposal->one_off))
             continue;
+        proposal->may_not_pay = once;
         if (once && proposal->certainty == CERTAINTY_SURE)
             set_text(
                 &proposal->assumes,

@@ -159,7 +159,13 @@ struct finding *describe_proposal(struct report *report, const struct program *p
     finding->blocked_ns = proposal->tally.blocked;
     finding->cpu_ns = proposal->cpu_ns;
     finding->at_stake_ns = proposal->at_stake_ns;
-    finding->fix = report_keep(report, proposal->fix);
+    finding->may_not_pay = proposal->may_not_pay;
+    finding->fix = report_format(
+        report, "%s%s",
+        proposal->may_not_pay
+            ? "none, if the buffer serves only these few copies. If it can serve more, "
+            : "",
+        proposal->fix);
     finding->assumes = report_keep(report, proposal->assumes);
     if (proposal->concerns_data) {
         finding->data.basis = proposal->basis == BASIS_OBSERVED ? "observed" : "presumed";

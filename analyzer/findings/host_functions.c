@@ -22,15 +22,18 @@ void overview_host_functions(struct report *report, const struct model *model,
     for (guint i = 0; i < MIN(times->len, MOST_FUNCTIONS); i++) {
         const struct host_time *time = &g_array_index(times, struct host_time, i);
         const struct host_function *function = &model->host_functions[time->function];
-        struct host_code code = {report_keep(report, function->name),
-                                 host_state_name(time->state),
-                                 describe_place(report, time->hottest->site),
-                                 function->is_users,
-                                 (int64_t)(period * (double)time->periods),
-                                 .is_spread = (double)time->hottest_periods <
-                                              (1 - NOTABLE_SHARE) * (double)time->periods,
-                                 .in_next_run =
-                                     function->known ? function->known->in_next_run : NULL};
+        const char *in_function = time->hottest->site->function;
+        bool is_one_function =
+            function->is_users && in_function && !(function->known && function->known->is_around);
+        struct host_code code = {
+            report_keep(report, is_one_function ? in_function : function->name),
+            host_state_name(time->state),
+            describe_place(report, time->hottest->site),
+            function->is_users,
+            (int64_t)(period * (double)time->periods),
+            .is_spread =
+                (double)time->hottest_periods < (1 - NOTABLE_SHARE) * (double)time->periods,
+            .in_next_run = function->known ? function->known->in_next_run : NULL};
         if (time->periods >= LEAST_HOST_SAMPLES &&
             (double)code.ns >= LISTED_SHARE * (double)model->elapsed)
             g_array_append_val(breakdown->host_functions, code);

@@ -6,7 +6,7 @@
 bool limits_brief_work(struct report *report, const struct model *model, const struct loops *loops)
 {
     int64_t before = model->explicit_scope || !model->window_count ? 0 : model->windows[0].start;
-    if (!report->whole.gpu_busy_ns || report->gpu_faulted || loops_are_lasting(loops) ||
+    if (!report->whole.gpu_busy_ns || report->failure || loops_are_lasting(loops) ||
         model->elapsed >= BRIEF_WORK || exceeds(model->elapsed, NOTABLE_SHARE, before))
         return false;
     SAY(report,
@@ -24,6 +24,15 @@ void limits_round_trips(struct report *report)
     SAY(report,
         "The host waits for the GPU %s times, with only %s of work between waits, which is less than the calls cost. To win back most of the time, give the GPU more between waits, or do such small steps on the host.",
         COUNT(time->waits), DURATION(time->gpu_busy_ns / (int64_t)time->waits));
+}
+
+void limits_set_up(struct report *report)
+{
+    const GArray *functions = report_focus(report)->host_functions;
+    const struct host_code *top = functions->len ? (const void *)functions->data : NULL;
+    if (top && top->in_next_run &&
+        exceeds(top->ns, NOTABLE_SHARE, report_focus(report)->times[PART_HOST_CODE]))
+        SAY(report, "%s", top->in_next_run);
 }
 
 static bool is_plain_name(const char *name)

@@ -8,6 +8,8 @@
 bool limits_brief_work(struct report *report, const struct model *model, const struct loops *loops);
 // The host waits for the GPU after each little piece of work.
 void limits_round_trips(struct report *report);
+// The host code that the GPU waited for longest is set-up that the next run may skip.
+void limits_set_up(struct report *report);
 // The kernels themselves take the time. `loss` is what the findings could win of it.
 void limits_kernels(struct report *report, int64_t loss);
 // The loops are a small part of the run.

@@ -24,7 +24,7 @@ struct some_calls {
 };
 
 struct census {
-    struct some_calls outstanding, failed, unfinished, whole_context;
+    struct some_calls outstanding, failed, refused_launches, unfinished, whole_context;
     const struct call *fault;
     int64_t *unmodelled; // by call id less CALL_LIMIT: time in those calls, apart from waiting
 };
@@ -82,6 +82,10 @@ static void take_census(struct report *report, const struct model *model, struct
             census->fault = census->fault ? census->fault : call;
         else if (call->result && call->result != TRACE_NOT_READY)
             count(&census->failed, call);
+        // A library may try launches that cannot run, to find one that can.
+        if (call->result && !is_fault(call->result) && call_role(call) == ROLE_LAUNCH &&
+            !model_origin(model, call)->library)
+            count(&census->refused_launches, call);
         if (call->id >= CALL_LIMIT && call->wait == WAIT_NONE)
             census->unmodelled[call->id - CALL_LIMIT] +=
                 model_in_scope(model, call->start, call->end);
@@ -128,6 +132,9 @@ static void note_fault(struct report *report, const struct model *model, const s
         "The GPU faulted (%s), as %s first reported at %s.%s compute-sanitizer finds the fault itself.",
         name_error(report, model, fault), model_call_name(model, fault),
         place_of(report, model, fault), suspects);
+    report->failure = report_format(
+        report, "The GPU faulted before %s, and did no work after that: correct this first.",
+        place_of(report, model, fault));
 }
 
 static void note_kind(struct report *report, const struct model *model, struct some_calls calls,
@@ -174,9 +181,14 @@ bool overview_calls(struct report *report, const struct model *model)
     g_autofree int64_t *unmodelled = g_new0(int64_t, model->other_name_count);
     struct census census = {.unmodelled = unmodelled};
     take_census(report, model, &census);
-    report->gpu_faulted = census.fault;
     if (census.fault)
         note_fault(report, model, census.fault);
+    else if (census.refused_launches.count)
+        report->failure = report_format(
+            report,
+            "CUDA refused the launch at %s (%s), so that kernel did not run: correct this first.",
+            place_of(report, model, census.refused_launches.first),
+            name_error(report, model, census.refused_launches.first));
     note_kind(report, model, census.outstanding, "outstanding, with no GPU record");
     note_kind(report, model, census.failed, "refused by CUDA");
     note_kind(report, model, census.whole_context,

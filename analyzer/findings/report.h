@@ -65,6 +65,7 @@ struct finding {
     int64_t cpu_ns;      // burned in waiting
     int64_t at_stake_ns; // the time that a note without a figure is about; else 0
     bool in_loops;       // it grows with the main loop
+    bool may_not_pay;    // its fix costs about what it saves
     bool minor;          // listed only because all were asked for
 
     bool priced; // false where there is no time to gain, or predictions are withheld
@@ -274,10 +275,10 @@ struct report {
     unsigned picture_rows_left_out;
     bool picture_has_fixes;
 
-    const char *status; // "complete; all calls have stacks; tracing added about 0.3%"
-    GPtrArray *caveats; // sentences on what the trace lacks, each with its remedy
-    bool gpu_faulted;
-    bool fit_to_judge; // false if so much is missing that the lack of a warning means nothing
+    const char *status;  // "complete; all calls have stacks; tracing added about 0.3%"
+    GPtrArray *caveats;  // sentences on what the trace lacks, each with its remedy
+    const char *failure; // a sentence on a fault of the GPU or a refused launch; else NULL
+    bool fit_to_judge;   // false if so much is missing that the lack of a warning means nothing
 };
 
 struct report *report_new(void);

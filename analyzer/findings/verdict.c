@@ -77,6 +77,14 @@ static struct loss largest_idleness(const struct breakdown *time)
     return largest;
 }
 
+static void explain_idleness(struct report *report, struct loss idle)
+{
+    if (idle.tell == tell_calls)
+        limits_round_trips(report);
+    else if (idle.tell == tell_host_code)
+        limits_set_up(report);
+}
+
 static int64_t loss_in(const struct report *report, const struct finding *finding)
 {
     struct saving saving = finding->first_alike ? finding->alike_saving : finding->saving;
@@ -118,19 +126,24 @@ static int64_t say_largest_loss(const struct judging *judging)
     g_autofree char *idleness = is_idle ? idle.tell(judging, idle.ns) : NULL;
     if (!top && limits_brief_work(report, judging->model, judging->loops))
         return idle.ns;
-    if (is_idle && 2 * explained < idle.ns) {
+    // Savings come off the untraced time, so the tracer's part of the calls is not theirs to win.
+    int64_t tracing = top && idle.tell == tell_calls
+                          ? judging->time->elapsed_ns - report_focus_untraced(report)
+                          : 0;
+    if (is_idle && 2 * explained < idle.ns - tracing) {
         SAY(report, "The largest loss: %s.%s", idleness,
             idle.tell == tell_calls && tracing_slows(judging->time)
                 ? " An unknown part of that is the cost of tracing."
                 : "");
-        if (idle.tell == tell_calls)
-            limits_round_trips(report);
+        explain_idleness(report, idle);
     } else if (top) {
         report->largest_loss = top->id;
         SAY(report, "The largest loss: %s, at %s%s.", top->title, top->site.description,
             top->severity == SEVERITY_WARNING ? "" : " (a note: no fix for it is certain)");
-        if (is_idle && idle.ns - explained > explained / 2)
+        if (is_idle && idle.ns - tracing - explained > explained / 2) {
             SAY(report, "As it ran, %s.", idleness);
+            explain_idleness(report, idle);
+        }
     }
     const struct finding *warning = judging->first_warning;
     if (warning && warning->id != report->largest_loss)
@@ -205,13 +218,12 @@ void overview_verdict(struct report *report, const struct model *model, const st
             judging.first_warning = finding;
     }
     overview_bug(report);
-    if (report->gpu_faulted)
-        SAY(report,
-            "The GPU faulted, and did no work after that: mend this first. The caveat names the launches.");
+    if (report->failure)
+        SAY(report, "%s", report->failure);
     if (exceeds(time->times[PART_UNKNOWN], NOTABLE_SHARE, time->elapsed_ns))
         SAY(report, "What the GPU did in %s of %s is unknown, since its records are missing.",
             SHARE(time->times[PART_UNKNOWN], time->elapsed_ns), judging.whole);
-    int64_t loss = report->gpu_faulted && !time->kernels_ns ? 0 : say_largest_loss(&judging);
+    int64_t loss = report->failure && !time->kernels_ns ? 0 : say_largest_loss(&judging);
     limits_outside_loops(report);
     if (time->gpu_busy_ns) {
         judge_overlap(&judging);

@@ -81,10 +81,14 @@ static uint32_t function_of(struct placing *placing, const struct host_sample *s
     const struct frame *site = sample->origin->site;
     bool is_one_function = function.is_users && !(function.known && function.known->is_around);
     function.name = function.name ? function.name : "unknown code";
-    char *key = g_strdup_printf("%s\n%s\n%p\n%u", function.name,
-                                is_one_function && site->file ? site->file : "",
-                                (const void *)function.known,
-                                is_one_function && sample->ends_with_download ? site->line + 1 : 0);
+    // The instances of a template are one piece of code to change.
+    g_autofree char *name = is_one_function && site->file && !site->is_python
+                                ? symbols_bare_name(function.name)
+                                : g_strdup(function.name);
+    char *key =
+        g_strdup_printf("%s\n%s\n%p\n%u", name, is_one_function && site->file ? site->file : "",
+                        (const void *)function.known,
+                        is_one_function && sample->ends_with_download ? site->line + 1 : 0);
     number = GPOINTER_TO_UINT(g_hash_table_lookup(placing->numbers, key));
     if (!number)
         number = g_array_append_val(placing->functions, function)->len;

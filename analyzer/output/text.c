@@ -248,7 +248,7 @@ static void write_next_steps(struct page *page, const struct report *report)
     g_autoptr(GPtrArray) cures = g_ptr_array_new();
     for (guint i = 0; i < report->findings->len; i++) {
         const struct finding *finding = report->findings->pdata[i];
-        if (!finding_calls_for_action(finding) || finding->minor)
+        if (!finding_calls_for_action(finding) || finding->minor || finding->may_not_pay)
             continue;
         if (!finding->needs_rebuild || finding->cure)
             g_array_append_val(now, finding->id);

@@ -288,7 +288,11 @@ char *phrase_alike(const struct report *report, const struct shown *shown)
         const struct finding *other = others->pdata[i], *before = i ? others->pdata[i - 1] : NULL;
         g_autofree char *file = other->site.file ? g_path_get_basename(other->site.file) : NULL;
         g_string_append(text, !i ? "" : i + 1 < others->len || unnamed ? ", " : " and ");
-        if (!file)
+        // The instances of a template differ only in their functions.
+        bool is_same_line = other->site.line == shown->finding.site.line &&
+                            !g_strcmp0(other->site.file, shown->finding.site.file) &&
+                            g_strcmp0(other->site.function, shown->finding.site.function) != 0;
+        if (!file || is_same_line)
             g_string_append(text, other->site.description);
         else if (before && !g_strcmp0(before->site.file, other->site.file))
             g_string_append_printf(text, "%u", other->site.line);

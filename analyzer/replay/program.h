@@ -37,7 +37,7 @@ enum {
 // Durations are nanoseconds. A float keeps each to a part in ten million.
 struct step {
     float gap, cost, tail;
-    float stall;                  // the part of the cost known to be the tracer's
+    float stall;                  // the part of those two known to be the tracer's
     float work[CONTENTION_COUNT]; // on a GPU of its own
     float load[CONTENTION_COUNT]; // on its engine, of which 1 is all
     float share;                  // of its lane

@@ -147,6 +147,25 @@ static void discount_full_streams(struct program *program)
     }
 }
 
+// Until CUPTI reuses its memory, every few launches touch a new page of it, which in a virtual
+// machine takes as long as several launches.
+static void discount_page_faults(struct program *program)
+{
+    // By source; 0 after a spike, since two in a row are its new pace.
+    g_autofree float *ordinary = g_new0(float, program->model->source_count);
+    for (uint32_t i = 0; i < program->step_count; i++) {
+        const struct call *call = &program->calls[i];
+        struct step *step = &program->steps[i];
+        if (call_role(call) != ROLE_LAUNCH || call->wait != WAIT_NONE ||
+            (call->marks & (MARK_LOADS_KERNEL | MARK_DEEP_QUEUE | MARK_QUEUE_FULL)))
+            continue;
+        float own = step->cost + step->tail - step->stall, *usual = &ordinary[call->source];
+        bool is_spike = *usual > 0 && own > LAUNCH_SPIKE * *usual && own < LONGEST_LAUNCH;
+        step->stall += is_spike ? own - *usual : 0;
+        *usual = is_spike ? 0 : own;
+    }
+}
+
 static void add_loads(const struct model *model, const struct operation *operation, double weight,
                       struct step *step)
 {
@@ -298,5 +317,6 @@ void steps_make(struct program *program)
     struct task finding_work = {find_work, program};
     task_start(&finding_work, program->step_count);
     discount_full_streams(program);
+    discount_page_faults(program);
     task_finish(&finding_work);
 }

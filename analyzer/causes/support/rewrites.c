@@ -23,20 +23,24 @@ static void pin(const struct step_view *at, struct action *action)
     }
 }
 
+// The driver sends a tiny pageable copy with its commands, as quickly as a pinned one goes by a
+// copy engine. All that there is to gain is the wait for earlier work.
+static bool is_inline(const struct step_view *at, const struct action *action)
+{
+    return action->staged && action->wait != WAIT_NONE &&
+           model_bytes(at->model, at->call) <= LARGEST_INLINE_COPY;
+}
+
 static void unblock_copy(const struct step_view *at, struct action *action)
 {
-    // The driver sends a small pageable upload with its commands, as quickly as a pinned one goes
-    // by a copy engine. All that there is to gain is the wait for earlier work.
-    bool is_inline = action->staged && at->call->direction == TRACE_HOST_TO_DEVICE &&
-                     model_bytes(at->model, at->call) <= LARGEST_INLINE_UPLOAD &&
-                     action->wait != WAIT_NONE;
-    float own = action->cost + action->tail + MIN(action->latency, COPY_LATENCY);
+    float cost = is_inline(at, action) && at->call->direction == TRACE_HOST_TO_DEVICE
+                     ? action->cost + action->tail + MIN(action->latency, COPY_LATENCY)
+                     : MIN(action->cost + action->tail, at->program->copy_cost);
     pin(at, action);
     if (action->wait == WAIT_NONE)
         return;
     action->wait = WAIT_NONE;
-    action->cost = is_inline ? MIN(own, COPY_LATENCY)
-                             : MIN(action->cost + action->tail, at->program->copy_cost);
+    action->cost = cost;
     action->tail = 0;
 }
 
@@ -97,9 +101,10 @@ static void pin_and_unblock(const struct step_view *at, struct action *action)
 {
     if (!is_copy(at, action))
         return;
-    pin(at, action);
-    if (call_type(at->call)->traits & TRAIT_ASYNC)
-        drop(at, action);
+    if ((call_type(at->call)->traits & TRAIT_ASYNC) && !at->step->need)
+        unblock_copy(at, action);
+    else if (!is_inline(at, action))
+        pin(at, action);
 }
 
 static void keep(const struct step_view *at, struct action *action)
