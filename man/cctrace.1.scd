@@ -311,6 +311,9 @@ matched against the finding, and against each of its former names:
 *launch-bound*
 	The same at any of its launches.
 
+*pageable-copy*
+	*blocking-copy*, for a synchronous copy that needs only pinning.
+
 *pageable-copy*, *small-copies*
 	*blocking-sync*, inside a library call that may return a value.
 

@@ -44,8 +44,12 @@ OPENINGS = {
     "small_input_restored": r"waits for the GPU 998 times",
     "kernel_dominates": r"the most is to be gained in them. The top one, spin, .* launched at HERE",
     "text_each_step": r"^The largest loss: the GPU waits for file input or output, at HERE",
-    "large_result": r"^Only \d% of this run is the loop.* copies at HERE.* costs about what it saves",
+    "large_result": r"^Only \d% of this run is the loop.* copies at HERE.* Pinning memory",
     "unchecked_fault": r"^The GPU faulted",
+    "refused_launch": r"^CUDA refused the launch at HERE",
+    "reduce_each_step": r"thrust::reduce allocates and releases memory each time, at HERE",
+    "two_instances": r"^The largest loss: the GPU waits for random numbers, at HERE",
+    "straight_line": r"compiling at HERE.* so the next run skips most of it",
     "recurrent_training": r"^The largest loss: the host's dispatch",
     "tuned_epochs": r"^The largest loss: the GPU waits for file input or output, at HERE",
     "sparse_products": r"^The largest loss: launching takes longer than the kernels run, at HERE",
@@ -56,6 +60,7 @@ WARNINGS = {
     "there_and_back": ["pageable-copy"] * 2,
     "two_inputs_restored": ["redundant-copy"] * 2,
     "kernel_dominates": ["pageable-copy"],
+    "reduce_each_step": ["allocation-churn"],
     "recurrent_training": ["jit-compile"],
 }
 
@@ -111,13 +116,18 @@ def test_a_single_copy_is_not_sent_to_the_author(trace):
     assert re.search(rf"the rest \d+ ms copies at {answer_of('large_result')}", said)
 
 
+def test_the_instances_of_a_template_are_one_function(trace):
+    functions = report(trace("two_instances"))["in_loops"]["host_functions"]
+    assert functions[0]["ns"] > 0.6 * report(trace("two_instances"))["in_loops"]["elapsed_ns"]
+
+
 def test_short_waits_may_spin(trace):
     assert "spin-wait" not in causes(trace("round_trips"), "note")
 
 
 def test_a_further_gain_comes_after_the_fix(trace):
-    said = text(trace("there_and_back"))
-    assert said.index("fix: allocate") < said.index("Not waiting here at all")
+    said = text(trace("reduce_each_step"))
+    assert said.index("fix: give its policy") < said.index("Not waiting here at all")
 
 
 def test_the_main_loop_is_the_users_and_not_the_backward_pass(trace):

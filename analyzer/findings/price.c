@@ -113,8 +113,12 @@ struct saving price(struct replay *replay, const struct report *report, const GA
     // between chosen ranges, so either may find more than this run has to give.
     int64_t room = MAX(report->untraced_ns - MAX(earlier, 0) - MIN(need.whole, left.whole), 0);
     saving.likely = MIN(saving.likely, room);
-    saving.low = MIN(saving.low - (int64_t)(REPLAY_PRECISION * (double)saving.low), saving.likely);
-    saving.high = MIN(saving.high + (int64_t)(REPLAY_PRECISION * (double)saving.high), room);
+    // A gain in the loops is the difference of two times, and is no more exact than they are.
+    int64_t base = saving.in_loops > 0 ? report->loops_untraced_ns - earlier_in_loops : 0;
+    saving.low = CLAMP(saving.low - (int64_t)(REPLAY_PRECISION * (double)MAX(saving.low, base)), 0,
+                       saving.likely);
+    saving.high =
+        MIN(saving.high + (int64_t)(REPLAY_PRECISION * (double)MAX(saving.high, base)), room);
     saving.out_of_reach =
         MIN(MAX(earlier_in_loops, 0) + MIN(need.loops, left.loops), report->loops_untraced_ns);
     room = MIN(saving.likely, report->loops_untraced_ns - saving.out_of_reach);

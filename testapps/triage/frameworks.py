@@ -2,7 +2,6 @@
 
 import io
 import sys
-from collections.abc import Callable
 
 
 def recurrent_training() -> None:
@@ -23,14 +22,14 @@ def tuned_epochs() -> None:
     from torchvision.utils import save_image
 
     torch.backends.cudnn.benchmark = True
-    layers = [torch.nn.Conv2d(3, 8, 4), torch.nn.Conv2d(8, 3, 4)]
+    layers = [torch.nn.Conv2d(a, b, 4, 2, 1) for a, b in ((3, 64), (64, 128), (128, 3))]
     network = torch.nn.Sequential(*layers).cuda()
-    data = torch.rand(16, 3, 128, 128, device="cuda")
+    data = torch.rand(64, 3, 64, 64, device="cuda")
     for _ in range(5):
         for _ in range(8):
-            output = network(data)
-            output.sum().backward()
-        save_image(output, io.BytesIO(), format="png", normalize=True)  # ANSWER tuned_epochs
+            loss = network(data).sum()
+            loss.backward()
+        save_image(data, io.BytesIO(), format="png", normalize=True)  # ANSWER tuned_epochs
 
 
 def sparse_products() -> None:
@@ -56,5 +55,12 @@ def first_run() -> None:
     values.get()
 
 
-PROGRAMS: list[Callable[[], None]] = [recurrent_training, tuned_epochs, sparse_products, first_run]
-{program.__name__: program for program in PROGRAMS}[sys.argv[1]]()
+def straight_line() -> None:
+    """The same with no loop at all."""
+    import cupy
+
+    x = cupy.arange(1 << 20, dtype="float32")
+    (x.cumsum() / x.std() + x.argmax() + cupy.exp(-x) * x.min()).get()  # ANSWER straight_line
+
+
+globals()[sys.argv[1]]()

@@ -6,6 +6,8 @@
 #include <fstream>
 #include <map>
 #include <string>
+#include <thrust/execution_policy.h>
+#include <thrust/reduce.h>
 
 __global__ void bump(int *values, size_t count, int by)
 {
@@ -144,6 +146,42 @@ static void unchecked_fault()
     EXPECT(cudaMemcpy(&device, device, sizeof(int), TO_HOST) == cudaErrorIllegalAddress);
 }
 
+static void refused_launch()
+{
+    int *device = device_zeros<int>(1 << 20);
+    bump<<<dim3(1, 1 << 20), 32>>>(device, 1, 1); // ANSWER refused_launch
+    EXPECT(read_back(device) == 0);
+}
+
+static void reduce_each_step()
+{
+    const int COUNT = 1 << 20;
+    int *device = device_zeros<int>(COUNT), total = 0;
+    for (int step = 0; step < 200; step++) {
+        bump<<<1024, 256>>>(device, COUNT, step % 2 ? -1 : 1);
+        total += thrust::reduce(thrust::device, device, device + COUNT); // ANSWER reduce_each_step
+    }
+    EXPECT(total == 100 * COUNT);
+}
+
+template <class T> __attribute__((noinline)) void random_steps()
+{
+    const size_t COUNT = 256 << 10;
+    T *host = pinned_zeros<T>(COUNT), *device = device_zeros<T>(COUNT);
+    for (int step = 0; step < 20; step++) {
+        for (size_t i = 0; i < COUNT; i++)
+            host[i] = rand(); // ANSWER two_instances
+        CHECK(cudaMemcpy(device, host, COUNT * sizeof(T), TO_DEVICE));
+        bump<<<1024, 256>>>((int *)device, COUNT, 1);
+    }
+}
+
+static void two_instances()
+{
+    random_steps<int>();
+    random_steps<long>();
+}
+
 int main(int argc, char **argv)
 {
 #define PROGRAM(name) \
@@ -163,6 +201,9 @@ int main(int argc, char **argv)
         PROGRAM(text_each_step),
         PROGRAM(large_result),
         PROGRAM(unchecked_fault),
+        PROGRAM(refused_launch),
+        PROGRAM(reduce_each_step),
+        PROGRAM(two_instances),
     };
     EXPECT(argc == 2 && programs.count(argv[1]));
     programs.at(argv[1])();
