@@ -138,6 +138,8 @@
 #define LEAST_HOST_SHARE 0.08
 // Building a graph costs more than fewer launches from one site do.
 #define LEAST_LAUNCHES 50
+// Kernels that run for this much of the time were launched fast enough; a graph only trims gaps.
+#define KEPT_FED_SHARE 0.8
 // Work that starts this many launch times late was launched into a full queue.
 #define DEEP_QUEUE 256
 // A launch that took longer was loading its kernel, which a graph needs too.

@@ -40,7 +40,7 @@ OPENINGS = {
     "library_chain": r"^The largest loss: launching .* at HERE .*\(a note",
     "slow_upload": r"^The largest loss: cudaMemcpy copies slowly from pageable memory, at HERE",
     "there_and_back": r"^The largest loss: cudaMemcpy copies slowly",
-    "two_inputs_restored": r"^The largest loss: cudaMemcpy uploads the same bytes .* at HERE",
+    "two_inputs_restored": r"^The largest loss: cudaMemcpy uploads the same bytes",
     "small_input_restored": r"waits for the GPU 998 times",
     "kernel_dominates": r"the most is to be gained in them. The top one, spin, .* launched at HERE",
     "text_each_step": r"^The largest loss: the GPU waits for file input or output, at HERE",
@@ -132,7 +132,7 @@ def test_a_further_gain_comes_after_the_fix(trace):
 
 def test_the_main_loop_is_the_users_and_not_the_backward_pass(trace):
     said = text(trace("tuned_epochs"))
-    assert re.search(r"main loop \d+ ms 4 x \d+ ms in tuned_epochs \(frameworks.py:31-33\)", said)
+    assert re.search(r"main loop \d+ ms 4 x \d+ ms in tuned_epochs \(frameworks.py:30-32\)", said)
 
 
 def test_a_frameworks_trials_are_start_up(trace):

@@ -180,6 +180,9 @@ static void weigh_obstacles(const struct scan *scan, struct proposal *proposal)
         proposal_fix(proposal,
                      "give each launch more of the work, with larger tiles or by fusing steps.");
         condition = "the work can be done in fewer steps";
+    } else if (scan_takes(scan, proposal->tally.on_gpu, KEPT_FED_SHARE)) {
+        condition =
+            "the sequence repeats with the same arguments, often enough to pay for building a graph";
     } else {
         return;
     }

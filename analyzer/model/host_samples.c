@@ -8,6 +8,7 @@ struct placing {
     GHashTable *numbers;      // a function's key to its index, plus one
     GHashTable *judged;       // an origin and its circumstances to the same
     GHashTable *launch_lines; // of Python code, to the library that launches there
+    GHashTable *call_lines;   // all that make a CUDA call
 };
 
 static char *line_key(const struct frame *frame)
@@ -15,12 +16,14 @@ static char *line_key(const struct frame *frame)
     return g_strdup_printf("%s:%u", frame->file, frame->line);
 }
 
-static void find_launch_lines(struct placing *placing)
+static void find_call_lines(struct placing *placing)
 {
     const struct model *model = placing->model;
     for (const struct source *source = model->sources;
          source != model->sources + model->source_count; source++) {
         const struct frame *site = source->origin->site;
+        if (site && site->file)
+            g_hash_table_add(placing->call_lines, line_key(site));
         if (site && site->is_python &&
             (source->role == ROLE_LAUNCH || source->role == ROLE_GRAPH_LAUNCH))
             g_hash_table_insert(
@@ -36,12 +39,16 @@ static const char *library_at_work(const struct placing *placing, const struct o
 {
     if (origin->on_library_thread && origin->library)
         return origin->library;
+    g_autofree char *line = origin->site->file ? line_key(origin->site) : g_strdup("");
+    // Thrust also runs on the host, and is then the user's code like any other template.
+    if (origin->library && !origin->library_is_prebuilt && origin->site->file &&
+        !origin->site->is_python && !g_hash_table_contains(placing->call_lines, line))
+        return NULL;
     if (!origin->site->is_python)
         return origin->library_call        ? origin->library_call
                : origin->library           ? origin->library
                : host_code_is_cuda(origin) ? "CUDA"
                                            : NULL;
-    g_autofree char *line = line_key(origin->site);
     const char *launcher = g_hash_table_lookup(placing->launch_lines, line);
     bool is_inside = origin->site_depth > 0;
     return launcher && (is_brief || is_inside) ? launcher : is_brief ? origin->library : NULL;
@@ -201,10 +208,12 @@ void build_host_samples(struct building *building)
     g_autoptr(GHashTable) numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) judged = g_hash_table_new(pair_hash, NULL);
     g_autoptr(GHashTable) lines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    struct placing placing = {model, g_array_new(false, false, sizeof(struct host_function)),
-                              numbers, judged, lines};
+    g_autoptr(GHashTable) call_lines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    struct placing placing = {model,   g_array_new(false, false, sizeof(struct host_function)),
+                              numbers, judged,
+                              lines,   call_lines};
     GArray *samples = read_samples(building);
-    find_launch_lines(&placing);
+    find_call_lines(&placing);
     if (samples->len)
         place_samples(&placing, samples);
     TAKE_ARRAY(model, host_sample, samples);

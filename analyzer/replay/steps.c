@@ -8,7 +8,8 @@
 
 // Of work that shows no delay of its own, where the run has none to go by.
 enum {
-    USUAL_DELAY = 2000
+    USUAL_DELAY = 2000,
+    USUAL_KERNEL_GAP = 1400 // as traced on an H200, where it is 0.9 to 2 us
 };
 enum {
     SAMPLES = 2001,
@@ -110,9 +111,12 @@ static void learn_delays(struct program *program)
             sample(&samplers[COPY_COST],
                    (int64_t)(program->steps[i].cost - program->steps[i].stall));
     }
-    int64_t usual[KINDS];
+    int64_t usual[KINDS] = {[LATENCY] = USUAL_DELAY,
+                            [KERNEL_GAP] = USUAL_KERNEL_GAP,
+                            [TRANSFER_GAP] = USUAL_DELAY,
+                            [COPY_COST] = DEFAULT_COPY_COST};
     for (int kind = 0; kind < KINDS; kind++)
-        usual[kind] = typical(&samplers[kind], kind == COPY_COST ? DEFAULT_COPY_COST : USUAL_DELAY);
+        usual[kind] = typical(&samplers[kind], usual[kind]);
     program->copy_cost = (float)usual[COPY_COST];
     for (uint32_t i = 0; i < program->step_count; i++) {
         const struct call *call = &program->calls[i];

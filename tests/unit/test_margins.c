@@ -7,6 +7,12 @@ static void tiny_launches(struct script *script, uint32_t count)
         ADD(script, cudaLaunchKernel, .stream = stream_for(0), .line = BLAMED, .work = US);
 }
 
+static void launches_of(struct script *script, uint32_t work)
+{
+    for (int i = 0; i < 200; i++)
+        ADD(script, cudaLaunchKernel, .stream = stream_for(0), .line = BLAMED, .work = work);
+}
+
 static void pieces_in_each_step(struct script *script, uint32_t pieces)
 {
     for (int step = 0; step < 40; step++) {
@@ -111,6 +117,7 @@ static const struct margin {
     enum severity severity; // a warning unless given
 } margins[] = {
     {"few-launches", tiny_launches, 200, 30, CAUSE_LAUNCH_BOUND},
+    {"launches-that-keep-up", launches_of, US, 7 * US, CAUSE_LAUNCH_BOUND},
     {"short-runs-of-copies", pieces_in_each_step, 30, 3, CAUSE_SMALL_COPIES},
     {"short-pageable-copies", pageable_downloads, BUFFER, BUFFER / 32, CAUSE_PAGEABLE_COPY},
     {"a-resize", reallocations, 4, 1, CAUSE_ALLOCATION_CHURN},

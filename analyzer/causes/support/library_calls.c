@@ -2,11 +2,25 @@
 
 #include "analyzer/base/heap.h"
 
+// The wait after the run's last copy finds nothing to wait for, and so lies beyond the steps.
+static const struct call *next_call(const struct step_view *at)
+{
+    if (at->step->next != NONE)
+        return &at->program->calls[at->step->next];
+    const struct excerpt *excerpt = at->program->excerpt;
+    const struct model *whole = excerpt->whole;
+    for (uint32_t i = excerpt_original(excerpt, (uint32_t)(at->call - at->model->calls)) + 1;
+         i < whole->call_count; i++)
+        if (whole->calls[i].thread == at->call->thread)
+            return &whole->calls[i];
+    return NULL;
+}
+
 static bool library_waits_next(const struct step_view *at)
 {
-    if (at->step->next == NONE)
+    const struct call *next = next_call(at);
+    if (!next)
         return false;
-    const struct call *next = &at->program->calls[at->step->next];
     const struct origin *origin = model_origin(at->model, next);
     return is_explicit_wait(next) && origin->library && !(origin->traits & LIBRARY_IS_WAIT);
 }
