@@ -216,7 +216,7 @@ static void record_overhead(const void *record)
     // Each of our own flushes leaves one, and would make an idle program's trace grow.
     bool is_our_flush =
         from->overheadKind == CUPTI_ACTIVITY_OVERHEAD_CUPTI_BUFFER_FLUSH && !overhead.correlation;
-    if (!session.paused && !is_our_flush)
+    if (!(session.follows_profiler && session.paused) && !is_our_flush)
         thread_record(TRACE_OVERHEAD, &overhead, sizeof overhead, NULL);
     if (cupti.version >= CUPTI_13_0)
         free(from->overheadData);

@@ -14,6 +14,7 @@
     X(GetStreamIdEx)                     \
     X(SetThreadIdType)                   \
     X(ActivityEnable)                    \
+    X(ActivityDisable)                   \
     X(ActivityEnableAndDump)             \
     X(ActivityRegisterCallbacks)         \
     X(ActivityRegisterTimestampCallback) \
@@ -25,6 +26,7 @@
 // As cuptiGetVersion counts.
 enum {
     CUPTI_12_4 = 22,
+    CUPTI_12_9 = 27,
     CUPTI_13_0 = 130000,
     CUPTI_13_2 = 130200
 };

@@ -27,7 +27,9 @@
 enum {
     // A buffer that one flush finds unfinished goes with the next, so a crash costs two of these.
     FLUSH_PERIOD_NS = 30000000,
-    FLUSH_PATIENCE_S = 3
+    FLUSH_PATIENCE_S = 3,
+    // How long a closing window waits for the next piece of its work to end.
+    DRAIN_PERIODS = 60
 };
 
 static const struct activity {
@@ -48,15 +50,52 @@ static const struct activity {
     {CUPTI_ACTIVITY_KIND_JIT, .optional = true},
 };
 
-static atomic_bool attempted;
-static atomic_bool collecting;
+static atomic_bool attempted, collecting;
 static pthread_t collector;
-static sem_t exiting;
+static sem_t ending;
+// Attaching is the program's doing, and may coincide with a window's opening or closing.
+static pthread_mutex_t switching = PTHREAD_MUTEX_INITIALIZER;
+static bool is_ready;
+static atomic_bool is_suspended;
 
-static bool wait_for_exit(void)
+static void hand_over(void)
+{
+    links_record();
+    cupti.ActivityFlushAll(0);
+    buffers_end_period();
+}
+
+static bool wait_for_end(void)
 {
     struct timespec deadline = clock_after(CLOCK_MONOTONIC, FLUSH_PERIOD_NS);
-    return !sem_clockwait(&exiting, CLOCK_MONOTONIC, &deadline);
+    return !sem_clockwait(&ending, CLOCK_MONOTONIC, &deadline);
+}
+
+// The first 13.0 can deadlock in disabling kernels. There they stay on, and are thrown away.
+static void disable_activities(void)
+{
+    for (size_t i = 0; i < sizeof activities / sizeof *activities; i++)
+        if (cupti.version >= activities[i].since &&
+            (cupti.version != CUPTI_13_0 ||
+             activities[i].kind != CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL))
+            cupti.ActivityDisable(activities[i].kind);
+}
+
+// The program goes on, so no buffer is forced from CUPTI while the GPU may still fill it.
+static void drain(void)
+{
+    wait_for_end(); // for the launches under way to reach the driver
+    disable_activities();
+    hand_over();
+    for (long least = LONG_MAX, idle = 0; buffers_lent() && idle++ < DRAIN_PERIODS; hand_over()) {
+        if (buffers_lent() < least) {
+            least = buffers_lent();
+            idle = 0;
+        }
+        wait_for_end();
+    }
+    wait_for_end(); // for the calls that awaited that work to return
+    callbacks_disable();
 }
 
 // The last flush is made here too, so that the exiting thread can give up on it: that thread may be
@@ -67,15 +106,39 @@ static void *collect(void *unused)
     struct thread *thread = thread_current();
     if (thread)
         thread->busy = true;
-    for (; !wait_for_exit(); clock_calibrate()) {
-        links_record();
-        cupti.ActivityFlushAll(0);
-        buffers_end_period();
-    }
+    for (; !wait_for_end(); clock_calibrate())
+        hand_over();
     links_record();
-    cupti_check(cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED), "hand over its records");
+    if (is_suspended)
+        drain();
+    else
+        cupti_check(cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED),
+                    "hand over its records");
     buffers_count_drops(NULL, 0);
     return unused;
+}
+
+static void start_collector(void)
+{
+    sem_init(&ending, 0, 0);
+    int error = pthread_create(&collector, NULL, collect, NULL);
+    if (error)
+        facts_record(TRACE_FACT_CUPTI_PROBLEM,
+                     "no thread could be started to collect GPU records (%s); raise `ulimit -u`",
+                     strerror(error));
+    collecting = !error;
+}
+
+static bool end_collector(void)
+{
+    sem_post(&ending);
+    // A backlog is worth waiting for as long as it shrinks.
+    for (long before = LONG_MAX, now; (now = buffers_lent()) < before; before = now) {
+        struct timespec deadline = clock_after(CLOCK_REALTIME, FLUSH_PATIENCE_S * NS_PER_SECOND);
+        if (!pthread_timedjoin_np(collector, NULL, &deadline))
+            return true;
+    }
+    return false;
 }
 
 static bool enable_activities(bool late)
@@ -114,14 +177,15 @@ static void start(bool late)
         cures_enable(NULL);
         return;
     }
-    if (!session_is_recording())
+    bool records = session_is_recording() && !is_suspended;
+    if (session.state == SESSION_OVER || (records && !callbacks_enable()))
         return;
     cupti.SetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
     if (!cupti_check(cupti.GetVersion(&cupti.version), "tell its version") ||
         !cupti_check(cupti.ActivityRegisterTimestampCallback(clock_now), "take our clock") ||
         !buffers_register())
         return;
-    if (!enable_activities(late))
+    if (records && !enable_activities(late))
         return;
     facts_record(TRACE_FACT_CUPTI, "%u", cupti.version);
     clock_prepare();
@@ -129,13 +193,9 @@ static void start(bool late)
     if (python_is_loaded() && !(late && permission_count_filters()) && !permission_to_read_memory())
         python_allow_reading_waiters(permission_count_filters);
     sampler_start(late);
-    sem_init(&exiting, 0, 0);
-    int error = pthread_create(&collector, NULL, collect, NULL);
-    if (error)
-        facts_record(TRACE_FACT_CUPTI_PROBLEM,
-                     "no thread could be started to collect GPU records (%s); raise `ulimit -u`",
-                     strerror(error));
-    collecting = !error;
+    is_ready = true;
+    if (records)
+        start_collector();
 }
 
 void cupti_attach(bool late)
@@ -143,7 +203,8 @@ void cupti_attach(bool late)
     if (atomic_exchange(&attempted, true))
         return;
     bool curing = cures_prepare(late);
-    if (!startup_open_session() && !curing)
+    startup_open_session();
+    if (session.state == SESSION_OVER && !curing)
         return;
     facts_record_cuda_variables();
     if (late)
@@ -155,7 +216,9 @@ void cupti_attach(bool late)
     // A cancellation that is pending belongs to the program's next cancellation point, not ours.
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    pthread_mutex_lock(&switching);
     start(late);
+    pthread_mutex_unlock(&switching);
     pthread_setcancelstate(cancel_state, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
@@ -165,20 +228,45 @@ bool cupti_was_attempted(void)
     return attempted;
 }
 
+void cupti_resume(void)
+{
+    pthread_mutex_lock(&switching);
+    is_suspended = false;
+    if (is_ready && !collecting) {
+        observer_resume();
+        sampler_resume();
+        if (callbacks_enable())
+            enable_activities(true);
+        start_collector();
+    }
+    pthread_mutex_unlock(&switching);
+}
+
+bool cupti_suspend(void)
+{
+    pthread_mutex_lock(&switching);
+    is_suspended = true;
+    bool has_ended = true;
+    if (atomic_exchange(&collecting, false))
+        has_ended = end_collector();
+    else if (is_ready)
+        drain();
+    pthread_mutex_unlock(&switching);
+    if (!has_ended)
+        facts_record(
+            TRACE_FACT_CUPTI_PROBLEM,
+            "CUPTI did not hand over its last records as the window closed; try a newer one");
+    return has_ended;
+}
+
 void cupti_finish(void)
 {
     if (!atomic_exchange(&collecting, false))
         return;
     observer_finish_thread();
     sampler_finish();
-    sem_post(&exiting);
-    // A backlog is worth waiting for as long as it shrinks.
-    for (long before = LONG_MAX, now; (now = buffers_lent()) < before; before = now) {
-        struct timespec deadline = clock_after(CLOCK_REALTIME, FLUSH_PATIENCE_S * NS_PER_SECOND);
-        if (!pthread_timedjoin_np(collector, NULL, &deadline))
-            return;
-    }
-    facts_record(
-        TRACE_FACT_CUPTI_PROBLEM,
-        "CUPTI did not hand over its last records at exit; let the program stop its CUDA threads and end outside a signal handler");
+    if (!end_collector())
+        facts_record(
+            TRACE_FACT_CUPTI_PROBLEM,
+            "CUPTI did not hand over its last records at exit; let the program stop its CUDA threads and end outside a signal handler");
 }

@@ -20,12 +20,13 @@ enum {
     // In a burst, each buffer that is still out makes the next larger by so many records.
     RECORDS_PER_LENT = 2,
     MOST_SPARES = 32,
-    FIRST_SPARES = 4
+    FIRST_SPARES = 4,
+    MOST_LENT_BYTES = 128 << 20
 };
 
 // Spares are zeroed on CUPTI's thread, so the program's threads pay for neither that nor faults.
 static uint8_t *_Atomic spares[MOST_SPARES];
-static atomic_long lent, finished_in_period, finished_in_last_period;
+static atomic_long lent, lent_bytes, finished_in_period, finished_in_last_period;
 
 long buffers_lent(void)
 {
@@ -46,18 +47,21 @@ static uint8_t *take_spare(void)
     return buffer;
 }
 
-// Refusing a buffer can crash CUPTI before 12.9, so one is always supplied.
+// CUPTI drops and counts the records that it is refused a buffer for, but before 12.9 it can crash.
+// There, take_back keeps to the limit instead.
 static void CUPTIAPI supply(uint8_t **buffer, size_t *size, size_t *most_records)
 {
     int saved_errno = errno;
     size_t records = (size_t)(1 + finished_in_last_period / 2 + RECORDS_PER_LENT * lent);
     size_t wanted = MIN(LEAST_BUFFER_SIZE + records * RECORD_ROOM, BUFFER_SIZE);
-    *buffer = wanted == BUFFER_SIZE ? take_spare() : NULL;
-    if (!*buffer)
+    bool refuses = lent_bytes + (long)wanted > MOST_LENT_BYTES && cupti.version >= CUPTI_12_9;
+    *buffer = wanted == BUFFER_SIZE && !refuses ? take_spare() : NULL;
+    if (!*buffer && !refuses)
         *buffer = calloc(1, wanted);
     *size = *buffer ? wanted : 0;
     *most_records = wanted == BUFFER_SIZE ? 0 : records;
     lent += *buffer != NULL;
+    lent_bytes += (long)*size;
     errno = saved_errno;
 }
 
@@ -72,12 +76,18 @@ static void keep_spare(uint8_t *buffer)
     free(buffer);
 }
 
+static void record_drops(uint64_t count)
+{
+    if (count)
+        thread_record(TRACE_DROPPED, &(struct trace_dropped){.count = count},
+                      sizeof(struct trace_dropped), NULL);
+}
+
 void buffers_count_drops(CUcontext context, uint32_t stream)
 {
     size_t dropped = 0;
-    if (cupti.ActivityGetNumDroppedRecords(context, stream, &dropped) == CUPTI_SUCCESS && dropped)
-        thread_record(TRACE_DROPPED, &(struct trace_dropped){.count = dropped},
-                      sizeof(struct trace_dropped), NULL);
+    if (cupti.ActivityGetNumDroppedRecords(context, stream, &dropped) == CUPTI_SUCCESS)
+        record_drops(dropped);
 }
 
 static void CUPTIAPI take_back(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
@@ -86,16 +96,21 @@ static void CUPTIAPI take_back(CUcontext context, uint32_t stream, uint8_t *buff
     int saved_errno = errno;
     CUpti_Activity *record = NULL;
     long count = 0;
+    bool is_behind = lent_bytes > MOST_LENT_BYTES && cupti.version < CUPTI_12_9;
     for (; session_is_recording() && used &&
            cupti.ActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS;
          count++)
-        activity_record(record);
+        if (!is_behind)
+            activity_record(record);
     finished_in_period += count;
+    record_drops(is_behind ? (uint64_t)count : 0);
     buffers_count_drops(context, stream);
+    bool is_small = size % RECORD_ROOM == LEAST_BUFFER_SIZE % RECORD_ROOM;
     if (buffer && size == BUFFER_SIZE)
         keep_spare(buffer);
-    else if (size % RECORD_ROOM == LEAST_BUFFER_SIZE % RECORD_ROOM)
+    else if (is_small)
         free(buffer);
+    lent_bytes -= is_small || size == BUFFER_SIZE ? (long)size : 0;
     lent -= buffer != NULL;
     errno = saved_errno;
 }

@@ -16,6 +16,7 @@ enum {
     MOST_CALLBACK_IDS = 2048
 };
 
+static CUpti_SubscriberHandle subscriber;
 static const struct decoder *decoder_of[LAYER_LIMIT][MOST_CALLBACK_IDS];
 // These serve every call that has no row.
 static const struct decoder other_calls[] = {{CUPTI_CB_DOMAIN_DRIVER_API, .call = CALL_other},
@@ -158,43 +159,53 @@ __attribute__((hot, flatten)) static void CUPTIAPI on_callback(void *unused,
     errno = saved_errno;
 }
 
-// An older CUPTI refuses the ids that it does not know, which is no fault.
-static void enable(CUpti_SubscriberHandle subscriber, const struct decoder *decoder, uint16_t id)
-{
-    if (!id)
-        return;
-    decoder_of[layer_of(decoder->domain)][id] = decoder;
-    cupti.EnableCallback(1, subscriber, decoder->domain, id);
-}
-
 // The loaded CUPTI says which calls there are, so those newer than the tables are timed too.
-static void enable_others(CUpti_SubscriberHandle subscriber, const struct decoder *other)
+static void list_others(const struct decoder *other)
 {
     const char *name = NULL;
     for (unsigned id = 1; id < MOST_CALLBACK_IDS; id++)
         if (!decoder_of[layer_of(other->domain)][id] &&
             cupti.GetCallbackName(other->domain, id, &name) == CUPTI_SUCCESS && name &&
             !call_is_harmless(name))
-            enable(subscriber, other, id);
+            decoder_of[layer_of(other->domain)][id] = other;
 }
 
 bool callbacks_subscribe(void)
 {
-    CUpti_SubscriberHandle subscriber;
     if (!cupti_check(cupti.Subscribe(&subscriber, on_callback, NULL), "start"))
         return false;
-    cures_enable(subscriber);
-    if (!session_is_recording())
-        return true;
-    for (size_t i = 0; i < decoder_count; i++) {
-        enable(subscriber, &decoders[i], decoders[i].id);
-        enable(subscriber, &decoders[i], decoders[i].per_thread_id);
+    if (session.state != SESSION_OVER) {
+        for (const struct decoder *each = decoders; each < decoders + decoder_count; each++)
+            decoder_of[layer_of(each->domain)][each->id] =
+                decoder_of[layer_of(each->domain)][each->per_thread_id] = each;
+        for (size_t i = 0; i < sizeof other_calls / sizeof *other_calls; i++)
+            list_others(&other_calls[i]);
+        cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
     }
-    for (size_t i = 0; i < sizeof other_calls / sizeof *other_calls; i++)
-        enable_others(subscriber, &other_calls[i]);
-    cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
+    cures_enable(subscriber);
+    return true;
+}
+
+// An older CUPTI refuses the ids that it does not know, which is no fault.
+static void switch_all(bool on)
+{
+    for (enum call_layer layer = 0; layer < LAYER_LIMIT; layer++)
+        for (unsigned id = 1; id < MOST_CALLBACK_IDS; id++)
+            if (decoder_of[layer][id] && (on || layer != LAYER_DRIVER || !cures_need(id)))
+                cupti.EnableCallback(on, subscriber, decoder_of[layer][id]->domain, id);
+}
+
+bool callbacks_enable(void)
+{
+    switch_all(true);
+    stream_generation++;
     // Every release knows this one.
     return cupti_check(cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API,
                                             CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel),
                        "report calls");
+}
+
+void callbacks_disable(void)
+{
+    switch_all(false);
 }

@@ -3,4 +3,7 @@
 
 #include <stdbool.h>
 
+// Only the cures get callbacks until the others are enabled.
 bool callbacks_subscribe(void);
+bool callbacks_enable(void);
+void callbacks_disable(void);

@@ -221,6 +221,14 @@ void cures_enable(CUpti_SubscriberHandle subscriber)
     }
 }
 
+bool cures_need(uint32_t id)
+{
+    for (const struct hook *hook = hooks; hook < HOOKS_END; hook++)
+        if (hook->id == id && cures[hook->cure].chosen)
+            return true;
+    return false;
+}
+
 // In the relaxed mode, no call of this thread's can spoil a stream capture that is under way.
 OFF_THE_CALL_PATH static void apply(const struct hook *hook, const void *parameters)
 {

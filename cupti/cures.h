@@ -12,3 +12,5 @@ bool cures_prepare(bool late);
 void cures_enable(struct CUpti_Subscriber_st *subscriber);
 // For the exit callback of every driver call.
 void cures_after_call(uint32_t id, const void *callback_data);
+// Whether a cure needs this callback of the driver's.
+bool cures_need(uint32_t id);

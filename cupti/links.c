@@ -19,9 +19,9 @@ static const struct {
 
 void links_record(void)
 {
-    static atomic_bool done;
+    static struct trace_file *_Atomic done; // the trace that has them
     unserved_check();
-    if (done)
+    if (done == session.file)
         return;
     __typeof__(&cuDeviceGetCount) get_count = DRIVER(cuDeviceGetCount);
     __typeof__(&cuDeviceGet) get_device = DRIVER(cuDeviceGet);
@@ -31,7 +31,7 @@ void links_record(void)
     int count = 0;
     if (!get_count || !get_device || !get_attribute || !get_uuid || !get_bus || get_count(&count))
         return;
-    done = true;
+    done = session.file;
     for (int ordinal = 0; ordinal < count; ordinal++) {
         struct trace_link link = {.ordinal = (uint32_t)ordinal};
         CUdevice device;

@@ -30,7 +30,7 @@ waited for (*host-bound*). JSON lists them as _host_functions_, and a
 timeline has a _host code_ lane for each sampled thread.
 
 A _dir_ stands for the _\*.cct_ files directly in it. Several
-traces give one report; see *JOBS*. Only *run* and *seal* change
+traces give one report; see *JOBS*. Only *run*, *stop* and *seal* change
 a trace, and the others also read one that is still being written.
 
 A _trace_ may also be a file of Nsight Systems: the result of
@@ -55,7 +55,23 @@ the traces go.
 
 Options: *--format*, *--output*, *--range*, *--from*,
 *--to*, *--debug-dir*, *--stacks*, *--all*, *--source-root*,
-*--suppress*, *--capture*, *--sampling*, *--no-preload*, *--try*.
+*--suppress*, *--capture*, *--delay*, *--duration*, *--sampling*,
+*--no-preload*, *--try*.
+
+## start pid
+
+Opens a window in a process of yours that runs with *--capture manual* or
+CCTRACE_CAPTURE=manual; see *WINDOWS*. Such a process prints its id when
+it starts CUDA.
+
+## stop pid
+
+Closes that window, seals its trace and prints the report on standard
+output. The process goes on, and can be recorded again.
+
+Options: *--format*, *--output*, *--range*, *--from*,
+*--to*, *--debug-dir*, *--stacks*, *--all*, *--source-root*,
+*--suppress*.
 
 ## report trace|dir...
 
@@ -191,8 +207,12 @@ _samples_ whether the host's code can be sampled with no signal; see
 	no loop, the one that was held up longest.
 
 *--capture* _what_
-	*all*, or *profiler* to record only between cudaProfilerStart and
-	cudaProfilerStop.
+	*all*; *manual* to record only between *cctrace start* and *stop*; or
+	*profiler* for only between cudaProfilerStart and cudaProfilerStop.
+
+*--delay* _time_, *--duration* _time_
+	Starts recording this long after a process has started, and records for this
+	long; see *WINDOWS*. Either may be given alone.
 
 *--sampling* _how_
 	*auto* (the default), *off*, or *signal* to name the host's running code
@@ -208,6 +228,22 @@ _samples_ whether the host's code can be sampled with no signal; see
 
 *-h*, *--help*
 	Shows a verb's options, with examples.
+
+# WINDOWS
+
+For a server or a long job, record a window: by the clock with *--delay* and
+*--duration*, or on demand with *--capture manual*, *start* and *stop*.
+With *manual*, *--duration* ends each window that *stop* has not. Each window
+is a trace of its own, and is reported on when it closes. The program runs
+on with CUPTI's recording off, and *run* waits for it as ever.
+
+The analysed time leaves out the work that was already queued when the window
+opened, so make a window much longer than the program's queue. Nothing is
+known of the program's set-up. The report therefore names no line for an
+earlier stream or buffer, and leaves out what would rest on them: a
+*redundant-copy* to such a buffer, a *missing-sync* between kernels that share
+one, a pool that is emptied, and waits beside work whose buffers were not
+observed, such as an earlier graph's.
 
 # JOBS
 
@@ -354,6 +390,13 @@ Trace a program, fix it, and see what that gained:
 CCTRACE_OUTPUT=before.cct cctrace run -- ./app
 CCTRACE_OUTPUT=after.cct cctrace run -- ./app
 cctrace diff before.cct after.cct
+```
+
+Record a server when it is under load:
+
+```
+cctrace run --capture manual -- ./server &
+cctrace start 4121; sleep 10; cctrace stop 4121
 ```
 
 One report on an MPI job on this machine:

@@ -7,7 +7,7 @@ cctrace - the format of a trace file
 # DESCRIPTION
 
 *libcctrace*(7) writes one trace, usually named _\*.cct_, for each
-process that uses CUDA. This page describes format version 1.1.
+process that uses CUDA, or for each window of one. This page describes format version 1.1.
 
 A trace is a header and then chunks of records. Integers are little-endian,
 and unsigned unless their type starts with _i_. Times are nanoseconds of
@@ -28,7 +28,7 @@ A trace is valid wherever it was cut, and while it is being written.
 16  u64    run_id         random
 24  u64    start_ns       when recording began
 32  u64    start_unix_ns  the same moment, since 1970
-40  u64    end_ns         0 unless it reached its exit handlers
+40  u64    end_ns         0 unless it was closed, as at exit
 48  u64    end_size       the file's size then
 56  u64    lost_records   made after recording had to stop
 64  u32    stop_errno     why it had to stop, or 0
@@ -126,6 +126,13 @@ what you do not know, by its size.
 *capture*
 	_profiler_ if only the work between profiler start and stop calls was
 	kept.
+
+*window-start*, *window-end*
+	Times before and after which CUDA ran unrecorded. GPU work outside them may
+	have records, but no calls.
+
+*stopped*
+	When *cctrace stop* closed the window, if it did.
 
 *checksum*
 	Added by sealing: a number of bytes, a space, and the CRC-32 of that many

@@ -58,6 +58,21 @@ memory. Running native code needs perf events, as accesses do, or
 CCTRACE_SAMPLING=signal. Perf events show time in the kernel only with
 _kernel.perf_event_paranoid_ at 1 or less, or CAP_PERFMON.
 
+# WINDOWS
+
+With CCTRACE_DELAY, CCTRACE_DURATION or CCTRACE_CAPTURE=manual, a thread
+named _cctrace-window_ opens and closes windows. Each has its own trace.
+One that the clock closes is reported on at once, as at exit.
+
+Outside a window CUPTI is held, but its callbacks and records are off, the
+library's threads sleep and no file is open or mapped. A closing window
+waits for the work that was issued in it, until none has ended for 2 seconds;
+the program does not wait with it.
+
+*cctrace start* and *stop* reach the process through a System V
+shared memory segment of mode 0600, with no signal, socket or file. They must run as the
+user who started it, and in its container. The segment ends with the process.
+
 # ENVIRONMENT
 
 These are read when the library is loaded, and relative paths start from the
@@ -90,9 +105,15 @@ line, and the program runs.
 	powers of 1024. The default is _4G_.
 
 *CCTRACE_CAPTURE*
-	*all* (the default), or *profiler* to record only between
-	cudaProfilerStart and cudaProfilerStop. Calls that later ones depend on,
-	such as making a stream, are recorded throughout.
+	*all* (the default); *manual* to record only between *cctrace start*
+	and *cctrace stop*; or *profiler* for only between
+	cudaProfilerStart and cudaProfilerStop. With the last, calls that later ones
+	depend on, such as making a stream, are recorded throughout.
+
+*CCTRACE_DELAY*, *CCTRACE_DURATION*
+	Times with a unit, such as _500ms_, _10s_ or _2h_. Recording starts so long
+	after the library was loaded, or with CUDA if that is later, and lasts so long.
+	*profiler* takes neither, and *manual* no delay.
 
 *CCTRACE_OBSERVE*
 	*all* (the default), or *calls* to observe nothing of the program's data. The
@@ -266,6 +287,16 @@ TORCHELASTIC_RUN_ID.
 	Every call that the loaded CUPTI knows is timed and named, except those that
 	only read or set the host's own state, such as cudaGetDevice, and cuInit.
 	Their time counts as host code.
+
+*CUPTI's buffers*
+	They take at most 128 MiB. Records that find no room are dropped, and
+	counted in the report. Before 12.9, CUPTI cannot be refused a buffer; there,
+	those that it returns while over the limit are counted and not stored.
+
+*Windows*
+	An NVTX range that one window saw begin is not in the next. The first release
+	of CUPTI 13.0 can deadlock when its kernel records are turned off, so it keeps
+	making them, at their usual cost; use 13.0 Update 1 or later.
 
 *The file*
 	It is mapped, so emptying it during the run kills the program with SIGBUS.

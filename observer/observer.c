@@ -117,6 +117,12 @@ void observer_start(void *(*driver_symbol)(const char *name), bool late)
     is_on = true;
 }
 
+void observer_resume(void)
+{
+    if (is_on)
+        sampling_forget();
+}
+
 void observer_finish_thread(void)
 {
     if (thread_self && thread_self->observing && !thread_self->busy)

@@ -7,6 +7,8 @@
 
 // With all signals blocked. `late` says that CUDA is running already.
 void observer_start(void *(*driver_symbol)(const char *name), bool late);
+// Before a window's first call.
+void observer_resume(void);
 // These go around each call of the driver's that is the call in progress, once its arguments are in
 // the draft. `direction` is that of a copy whose name tells it; `launch` is NULL for other calls.
 void observer_before(struct thread *thread);

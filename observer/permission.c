@@ -97,6 +97,14 @@ const char *permission_to_sample(void)
                : permission_to_read_memory();
 }
 
+const char *permission_to_share_memory(void)
+{
+    static const long calls[] = {SYS_shmget, SYS_shmat, SYS_shmctl};
+    return prctl(PR_GET_SECCOMP) <= 0 || child_survives(calls, sizeof calls / sizeof *calls)
+               ? NULL
+               : "a seccomp filter forbids it";
+}
+
 const char *permission_to_try_perf_events(void)
 {
     return survives(SYS_perf_event_open) ? NULL : "a seccomp filter forbids perf events";

@@ -3,10 +3,11 @@
 #pragma once
 
 const char *permission_to_see_buffers(void *(*driver_symbol)(const char *name));
-// These four cost a fork under a seccomp filter, so ask before CUDA has registered any memory.
+// These five cost a fork under a seccomp filter, so ask before CUDA has registered any memory.
 const char *permission_to_read_memory(void);
 const char *permission_to_try_watchpoints(void);
 const char *permission_to_sample(void);
+const char *permission_to_share_memory(void);
 const char *permission_to_try_perf_events(void);
 // Only if they may be tried. It takes some 20 ms, and leaves one event open so that no later
 // watchpoint does.

@@ -36,6 +36,11 @@ bool sampling_start(void)
     return accounts != MAP_FAILED;
 }
 
+void sampling_forget(void)
+{
+    madvise(accounts, (INTERN_SLOTS + 1) * sizeof *accounts, MADV_DONTNEED);
+}
+
 struct stack_account *sampling_account(uint32_t stack)
 {
     return &accounts[stack <= INTERN_SLOTS ? stack : 0];

@@ -32,6 +32,8 @@ struct burst {
 };
 
 bool sampling_start(void);
+// For a new trace, in which every stack is new.
+void sampling_forget(void);
 struct stack_account *sampling_account(uint32_t stack);
 // Counts a call that gives work, and says whether to observe it.
 bool sampling_chooses(struct burst *burst, struct stack_account *account);

@@ -10,6 +10,7 @@
 #include "cupti/attach.h"
 #include "cupti/driver.h"
 #include "preload/report.h"
+#include "preload/window.h"
 #include "recorder/facts.h"
 #include "recorder/session.h"
 #include "recorder/settings.h"
@@ -45,14 +46,17 @@ static void explain_absence(void)
 
 static void finish(void)
 {
-    if (!session_is_recording() || session.pid != getpid())
+    if (session.state == SESSION_IDLE || session.pid != getpid())
         return;
     int saved_errno = errno, cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    explain_absence();
-    cupti_finish();
-    if (session_close())
-        report_at_exit(session.file.path);
+    window_finish_keeper();
+    if (session_is_recording()) {
+        explain_absence();
+        cupti_finish();
+    }
+    if (session_close(SESSION_OVER))
+        report_at_exit(session.file->path);
     pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
 }
@@ -62,9 +66,16 @@ static void finish_at_exit(void)
     atexit(finish);
 }
 
+static void on_session(void)
+{
+    if (session.has_windows)
+        window_start_keeper();
+    finish_at_exit();
+}
+
 static void prepare_once(void)
 {
-    startup_prepare(finish_at_exit);
+    startup_prepare(on_session);
     if (getauxval(AT_SECURE) || !settings.library[0])
         return;
     if (!names_another_tool(CUDA_INJECTION))

@@ -1,7 +1,7 @@
 version_script = meson.current_source_dir() / 'exports.map'
 libcctrace = shared_library(
   'cctrace', 'lifecycle.c', 'nvtx.c', 'nvtx_payloads.c', 'report.c', 'runtimes.c',
-  'wrappers.c',
+  'window.c', 'wrappers.c',
   dependencies: cupti_dep,
   gnu_symbol_visibility: 'hidden',
   link_args: ['-Wl,--version-script=' + version_script, '-Wl,-z,nodelete', '-Wl,-z,now']

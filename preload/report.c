@@ -28,14 +28,17 @@ static const char *const tracing_variables[] = {
     "LD_PRELOAD=", "LD_LIBRARY_PATH=", "CUDA_INJECTION64_PATH=", "NVTX_INJECTION64_PATH="};
 
 struct analysis {
-    char **arguments, **environment;
+    char **arguments;
     posix_spawn_file_actions_t descriptors;
     posix_spawnattr_t attributes;
     const char *failure;
 };
 
-#if !__GLIBC_PREREQ(2, 34) // whose posix_spawn can do this
-// The supervisor has its own copy of the descriptors. Old kernels have no close_range.
+static char **environment, output[PATH_MAX];
+static const char *output_fault;
+
+// The supervisor has its own copy of the descriptors, which would keep open what a running program
+// closes. Old kernels have no close_range.
 static void close_inherited_descriptors(void)
 {
     _Alignas(struct dirent64) char entries[4096];
@@ -55,7 +58,6 @@ static void close_inherited_descriptors(void)
         }
     close(folder);
 }
-#endif
 
 // Runs in a child that shares our memory while our thread is suspended. It never execs, so it keeps
 // its lack of an exit signal: the program gets no SIGCHLD, and its wait() finds no stranger.
@@ -63,12 +65,10 @@ static int supervise(void *data)
 {
     struct analysis *analysis = data;
     signal(SIGCHLD, SIG_DFL);
-#if !__GLIBC_PREREQ(2, 34)
     close_inherited_descriptors();
-#endif
     pid_t analyzer;
     if (posix_spawn(&analyzer, analysis->arguments[0], &analysis->descriptors,
-                    &analysis->attributes, analysis->arguments, analysis->environment))
+                    &analysis->attributes, analysis->arguments, environment))
         return 0;
     int status = 0;
     for (uint64_t start = clock_now(); !waitpid(analyzer, &status, WNOHANG); usleep(2000))
@@ -91,8 +91,8 @@ static char **untraced_environment(void)
         bool keep = true;
         for (size_t j = 0; j < sizeof tracing_variables / sizeof *tracing_variables; j++)
             keep &= strncmp(environ[i], tracing_variables[j], strlen(tracing_variables[j])) != 0;
-        if (keep)
-            copy[kept++] = environ[i];
+        if (keep && (copy[kept] = strdup(environ[i])))
+            kept++;
     }
     return copy;
 }
@@ -100,15 +100,11 @@ static char **untraced_environment(void)
 static const char *run_analyzer(char **arguments)
 {
     static _Alignas(16) char stack[128 << 10];
-    struct analysis analysis = {arguments, untraced_environment(),
-                                .failure = "the analyzer could not be started"};
+    struct analysis analysis = {arguments, .failure = "the analyzer could not be started"};
     posix_spawn_file_actions_init(&analysis.descriptors);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         if (fd != STDERR_FILENO || !message_shares_file(STDERR_FILENO))
             posix_spawn_file_actions_addopen(&analysis.descriptors, fd, "/dev/null", O_RDWR, 0);
-#if __GLIBC_PREREQ(2, 34)
-    posix_spawn_file_actions_addclosefrom_np(&analysis.descriptors, STDERR_FILENO + 1);
-#endif
     sigset_t all, none, before;
     sigfillset(&all);
     sigemptyset(&none);
@@ -125,7 +121,6 @@ static const char *run_analyzer(char **arguments)
 
     posix_spawn_file_actions_destroy(&analysis.descriptors);
     posix_spawnattr_destroy(&analysis.attributes);
-    free(analysis.environment);
     return analysis.failure;
 }
 
@@ -149,23 +144,41 @@ static void flush_shared_log(void)
     funlockfile(stdout);
 }
 
-void report_at_exit(const char *trace)
+static bool is_wanted(void)
 {
-    if (!strcasecmp(settings.report, "none"))
+    return strcasecmp(settings.report, "none") != 0;
+}
+
+void report_prepare(void)
+{
+    if (!is_wanted() || environment)
         return;
-    flush_shared_log();
-    char analyzer[PATH_MAX + 32], output[PATH_MAX];
-    char *arguments[6] = {analyzer, "finish", (char *)trace};
-    if (strcasecmp(settings.report, "stderr") != 0) {
-        const char *fault = settings_expand(settings.report, output);
-        if (fault)
-            message("CCTRACE_REPORT=%s: %s; reporting here instead", settings.report, fault);
-        arguments[3] = fault ? NULL : "--output";
-        arguments[4] = output;
-    }
+    environment = untraced_environment();
+    if (strcasecmp(settings.report, "stderr") != 0)
+        output_fault = settings_expand(settings.report, output);
+}
+
+void report_on_window(const char *trace)
+{
+    if (!is_wanted())
+        return;
+    if (output_fault)
+        message("CCTRACE_REPORT=%s: %s; reporting here instead", settings.report, output_fault);
+    char analyzer[PATH_MAX + 32];
+    char *arguments[] = {analyzer,      "finish",
+                         (char *)trace, *output && !output_fault ? "--output" : NULL,
+                         output,        NULL};
     const char *failure = find_analyzer(analyzer, sizeof analyzer)
                               ? run_analyzer(arguments)
                               : "no cctrace was found beside the library";
     if (failure)
         message("%s; for the report, run: cctrace report %s", failure, trace);
+}
+
+void report_at_exit(const char *trace)
+{
+    if (is_wanted())
+        flush_shared_log();
+    report_prepare();
+    report_on_window(trace);
 }

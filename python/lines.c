@@ -157,6 +157,14 @@ static struct line *slot_of(struct lines *lines, uint64_t key)
     return &lines->slots[slot];
 }
 
+OFF_THE_CALL_PATH static void forget(struct lines *lines)
+{
+    if (lines->count)
+        memset(lines->slots, 0, sizeof lines->slots);
+    lines->count = 0;
+    lines->trace = session.file;
+}
+
 OFF_THE_CALL_PATH static const struct line *learn(struct lines *lines, const struct code *code,
                                                   int32_t offset, uint64_t key)
 {
@@ -179,10 +187,8 @@ OFF_THE_CALL_PATH static const struct line *learn(struct lines *lines, const str
     }
     if (python_memory_has_failed(code->memory))
         return NULL;
-    if (lines->count >= LINES_SLOTS / 2) {
-        memset(lines->slots, 0, sizeof lines->slots);
-        lines->count = 0;
-    }
+    if (lines->count >= LINES_SLOTS / 2)
+        forget(lines);
     struct line *slot = slot_of(lines, key);
     lines->count += !slot->key;
     *slot = line;
@@ -213,6 +219,8 @@ const struct line *lines_find(struct lines *lines, const struct interpreter *int
         key = mix(key, (uint32_t)int_at(&code, layout->code.first_line));
     }
     key |= 1;
+    if (lines->trace != session.file)
+        forget(lines);
     struct line *line = slot_of(lines, key);
     if (line->key && (version || is_current(line, &code)))
         return line;

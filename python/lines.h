@@ -26,6 +26,7 @@ struct line {
 
 // One thread's knowledge.
 struct lines {
+    const void *trace; // that holds these lines
     size_t count;
     struct line slots[LINES_SLOTS];
     char file[PATH_MAX], function[LINES_LONGEST_NAME], path[2 * PATH_MAX];

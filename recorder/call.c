@@ -130,7 +130,7 @@ void call_publish(struct thread *thread)
 struct thread *call_entered(enum call_layer layer)
 {
     struct thread *thread = thread_self;
-    return thread && !thread->busy && thread->depth[layer] ? thread : NULL;
+    return thread_is_in_trace(thread) && !thread->busy && thread->depth[layer] ? thread : NULL;
 }
 
 static void finish(struct thread *thread, int result)

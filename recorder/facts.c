@@ -5,9 +5,11 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "recorder/call_path.h"
+#include "recorder/clock.h"
 #include "recorder/launcher.h"
 #include "recorder/settings.h"
 #include "recorder/thread.h"
@@ -30,17 +32,47 @@ static const char *const cuda_variables[] = {
     "CCTRACE_CURE",
 };
 
+// What is known of the process, for each window's trace. A slot counts once it has a sequence.
+static struct kept_fact {
+    atomic_uint sequence;
+    char text[PATH_MAX];
+} kept[64];
+static atomic_uint kept_count, last_sequence;
+
+static void write_fact(uint32_t sequence, const char *text)
+{
+    thread_record(TRACE_FACT, &(struct trace_fact){.sequence = sequence}, sizeof(struct trace_fact),
+                  text);
+}
+
 OFF_THE_CALL_PATH void facts_record(const char *key, const char *format, ...)
 {
-    static atomic_uint sequence;
     char text[PATH_MAX];
     int length = snprintf(text, sizeof text, "%s=", key);
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text + length, sizeof text - (size_t)length, format, arguments);
     va_end(arguments);
-    struct trace_fact fact = {.sequence = ++sequence};
-    thread_record(TRACE_FACT, &fact, sizeof fact, text);
+    uint32_t sequence = ++last_sequence, slot = session.has_windows ? kept_count++ : UINT32_MAX;
+    if (slot < sizeof kept / sizeof *kept) {
+        memcpy(kept[slot].text, text, strlen(text) + 1);
+        kept[slot].sequence = sequence;
+    }
+    write_fact(sequence, text);
+}
+
+void facts_record_kept(void)
+{
+    for (size_t i = 0; i < sizeof kept / sizeof *kept; i++)
+        if (kept[i].sequence)
+            write_fact(kept[i].sequence, kept[i].text);
+}
+
+void facts_record_moment(const char *key)
+{
+    char text[64];
+    snprintf(text, sizeof text, "%s=%llu", key, (unsigned long long)clock_now());
+    write_fact(++last_sequence, text);
 }
 
 static void record_if_set(const char *key, const char *value)

@@ -23,6 +23,13 @@ bool intern_start(void)
     return hashes != MAP_FAILED;
 }
 
+void intern_forget(void)
+{
+    for (size_t i = 0; i < INTERN_SLOTS; i++)
+        if (atomic_load_explicit(&hashes[i], memory_order_relaxed))
+            hashes[i] = 0;
+}
+
 static uint64_t mix(uint64_t value)
 {
     value = (value ^ (value >> 32)) * UINT64_C(0x9e3779b97f4a7c15);

@@ -11,6 +11,8 @@ enum {
 };
 
 bool intern_start(void);
+// For a new trace, which holds none of them.
+void intern_forget(void);
 // Values are told apart by a hash of the bytes and `salt`.
 uint32_t intern(const void *bytes, size_t size, uint64_t salt);
 // Whoever finds an id unwritten writes its record, then marks it. Threads that meet a value

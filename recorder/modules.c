@@ -114,3 +114,9 @@ OFF_THE_CALL_PATH void modules_check_for_unloads(void)
 {
     dl_iterate_phdr(check_counter, NULL);
 }
+
+void modules_forget(void)
+{
+    watched_count = 0;
+    modules_generation++;
+}

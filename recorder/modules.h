@@ -11,3 +11,5 @@ extern _Atomic uint32_t modules_generation;
 void modules_check_for_unloads(void);
 // Records the modules that hold these addresses, if they have not been.
 void modules_record(const uint64_t *addresses, size_t count);
+// For a new trace. The new generation also empties each thread's cache of stacks.
+void modules_forget(void);

@@ -32,7 +32,7 @@ static void write_range(enum trace_kind kind, struct trace_range record, const c
 
 static bool is_holding(void)
 {
-    return session.state == SESSION_IDLE || session.paused;
+    return session.state < SESSION_RECORDING || session.paused;
 }
 
 // A range that opens and closes while nothing is recorded holds no recorded work.

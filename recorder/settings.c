@@ -9,6 +9,8 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "recorder/clock.h"
+
 #define SPACE " \t\r\n"
 
 struct settings settings;
@@ -29,6 +31,8 @@ static const struct variable {
     VARIABLE("CCTRACE_CUPTI", cupti, ""),
     VARIABLE("CCTRACE_MAX_SIZE", max_size, "4G"),
     VARIABLE("CCTRACE_CAPTURE", capture, "all"),
+    VARIABLE("CCTRACE_DELAY", delay, ""),
+    VARIABLE("CCTRACE_DURATION", duration, ""),
     VARIABLE("CCTRACE_OBSERVE", observe, "all"),
     VARIABLE("CCTRACE_SAMPLING", sampling, "auto"),
 };
@@ -58,6 +62,7 @@ void settings_load(void)
 {
     for (size_t i = 0; i < sizeof variables / sizeof *variables; i++)
         load_variable(&variables[i]);
+    settings.loaded_ns = clock_read(CLOCK_MONOTONIC);
     anchor_library(settings.cupti);
     if (!getcwd(settings.directory, sizeof settings.directory))
         settings.directory[0] = '\0';
@@ -116,15 +121,42 @@ const char *settings_expand(const char *pattern, char path[PATH_MAX])
     return NULL;
 }
 
-uint64_t settings_parse_size(const char *text)
+// Returns what follows the number and any space. Not strtod: the program's locale may have another
+// decimal point.
+static const char *parse_amount(const char *text, double *amount)
 {
-    // Not strtod: the program's locale may have another decimal point.
     char *end;
-    double size = (double)strtoll(text, &end, 10), place = 1;
+    double place = 1;
+    *amount = (double)strtoll(text, &end, 10);
     if (*end == '.')
         for (end++; isdigit((unsigned char)*end); end++)
-            size += (*end - '0') * (place /= 10);
-    end += strspn(end, " ");
+            *amount += (*end - '0') * (place /= 10);
+    return end + strspn(end, " ");
+}
+
+bool settings_parse_time(const char *text, uint64_t *ns)
+{
+    static const struct {
+        const char *name;
+        double ns;
+    } units[] = {
+#include "trace/time_units.def"
+    };
+    double amount;
+    const char *unit = parse_amount(text, &amount);
+    for (size_t i = 0; unit != text && !strchr(text, '-') && i < sizeof units / sizeof *units; i++)
+        if ((!strcasecmp(unit, units[i].name) || (!*unit && amount <= 0)) &&
+            amount * units[i].ns < 0x1p62) {
+            *ns = (uint64_t)(amount * units[i].ns);
+            return true;
+        }
+    return false;
+}
+
+uint64_t settings_parse_size(const char *text)
+{
+    double size;
+    const char *end = parse_amount(text, &size);
     static const char units[] = "KMGT";
     const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
     if (unit) {

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <strings.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -16,6 +17,7 @@
 #include "recorder/facts.h"
 #include "recorder/intern.h"
 #include "recorder/message.h"
+#include "recorder/modules.h"
 #include "recorder/ranges.h"
 #include "recorder/session.h"
 #include "recorder/settings.h"
@@ -28,6 +30,8 @@ enum {
 
 static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
 static void (*_Atomic on_opened)(void);
+static char wanted_path[PATH_MAX];
+static uint64_t max_size;
 
 // The child abandons all that it inherited, locks included. It may begin a trace of its own, unless
 // its parent had started CUDA: then CUDA refuses it, and the inherited CUPTI would hang.
@@ -61,20 +65,20 @@ void startup_prepare(void (*opened)(void))
 }
 
 // On a clash, "name.cct" becomes "name.1.cct".
-static int create_unique(const char *path, uint64_t max_size)
+static int create_unique(struct trace_file *file, const char *path)
 {
     struct trace_header header = {.pid = (uint32_t)session.pid,
                                   .start_ns = clock_now(),
                                   .start_unix_ns = clock_read(CLOCK_REALTIME)};
     if (getrandom(&header.run_id, sizeof header.run_id, GRND_NONBLOCK) < 0)
         header.run_id = header.start_unix_ns;
-    int error = trace_file_create(&session.file, path, &header, max_size);
+    int error = trace_file_create(file, path, &header, max_size);
     const char *dot = strrchr(strrchr(path, '/'), '.');
     int stem = (int)(dot ? (size_t)(dot - path) : strlen(path));
     for (int n = 1; error == EEXIST && n < MOST_NAME_CLASHES; n++) {
         char other[PATH_MAX + 16];
         snprintf(other, sizeof other, "%.*s.%d%s", stem, path, n, path + stem);
-        error = trace_file_create(&session.file, other, &header, max_size);
+        error = trace_file_create(file, other, &header, max_size);
     }
     return error;
 }
@@ -85,8 +89,8 @@ static void add_to_index(void)
     int fd = settings.index[0] ? open(settings.index, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
     if (fd < 0)
         return;
-    if (write(fd, session.file.path, strlen(session.file.path) + 1) < 0)
-        message("the trace is %s", session.file.path);
+    if (write(fd, session.file->path, strlen(session.file->path) + 1) < 0)
+        message("the trace is %s", session.file->path);
     close(fd);
 }
 
@@ -104,46 +108,76 @@ static const char *choose_path(char path[PATH_MAX])
     return settings_expand(pattern, path);
 }
 
-static bool begin_trace(void)
+#define REFUSE(...) (message("not tracing: " __VA_ARGS__), false)
+
+static bool accept_capture(void)
 {
-    if (!strcasecmp(settings.output, "none"))
-        return false;
-    uint64_t max_size = settings_parse_size(settings.max_size);
-    if (!max_size) {
-        message("not tracing: CCTRACE_MAX_SIZE=%s is not a size such as 500M", settings.max_size);
-        return false;
-    }
+    uint64_t delay_ns = 0;
     session.follows_profiler = !strcasecmp(settings.capture, "profiler");
-    if (!session.follows_profiler && strcasecmp(settings.capture, "all") != 0) {
-        message("not tracing: CCTRACE_CAPTURE=%s is neither all nor profiler", settings.capture);
+    session.is_manual = !strcasecmp(settings.capture, "manual");
+    if (!session.follows_profiler && !session.is_manual && strcasecmp(settings.capture, "all") != 0)
+        return REFUSE("CCTRACE_CAPTURE=%s is neither all nor profiler nor manual",
+                      settings.capture);
+    if (*settings.delay && !settings_parse_time(settings.delay, &delay_ns))
+        return REFUSE("CCTRACE_DELAY=%s is not a time such as 30s or 5min", settings.delay);
+    if (*settings.duration &&
+        (!settings_parse_time(settings.duration, &session.duration_ns) || !session.duration_ns))
+        return REFUSE("CCTRACE_DURATION=%s is not a time such as 500ms or 10s", settings.duration);
+    if (delay_ns && (session.follows_profiler || session.is_manual))
+        return REFUSE("CCTRACE_DELAY and CCTRACE_CAPTURE=%s both say when to start; unset one",
+                      settings.capture);
+    if (session.duration_ns && session.follows_profiler)
+        return REFUSE("CCTRACE_DURATION and CCTRACE_CAPTURE=%s both say when to stop; unset one",
+                      settings.capture);
+    if (settings.loaded_ns + delay_ns > clock_read(CLOCK_MONOTONIC))
+        session.opens_ns = settings.loaded_ns + delay_ns;
+    session.has_windows = session.is_manual || session.opens_ns || session.duration_ns;
+    return true;
+}
+
+static bool accept_settings(void)
+{
+    if (!strcasecmp(settings.output, "none") || !accept_capture())
         return false;
-    }
-    if (strcasecmp(settings.observe, "all") != 0 && strcasecmp(settings.observe, "calls") != 0) {
-        message("not tracing: CCTRACE_OBSERVE=%s is neither all nor calls", settings.observe);
-        return false;
-    }
+    if (!(max_size = settings_parse_size(settings.max_size)))
+        return REFUSE("CCTRACE_MAX_SIZE=%s is not a size such as 500M", settings.max_size);
+    if (strcasecmp(settings.observe, "all") != 0 && strcasecmp(settings.observe, "calls") != 0)
+        return REFUSE("CCTRACE_OBSERVE=%s is neither all nor calls", settings.observe);
     if (strcasecmp(settings.sampling, "auto") != 0 &&
-        strcasecmp(settings.sampling, "signal") != 0 && strcasecmp(settings.sampling, "off") != 0) {
-        message("not tracing: CCTRACE_SAMPLING=%s is none of auto, signal and off",
-                settings.sampling);
-        return false;
-    }
-    char path[PATH_MAX];
-    const char *fault = choose_path(path);
-    if (fault) {
-        message("not tracing: CCTRACE_OUTPUT=%.200s: %s", settings.output, fault);
-        return false;
-    }
-    session.pid = getpid();
-    session.paused = session.follows_profiler;
-    int error = intern_start() ? create_unique(path, max_size) : ENOMEM;
+        strcasecmp(settings.sampling, "signal") != 0 && strcasecmp(settings.sampling, "off") != 0)
+        return REFUSE("CCTRACE_SAMPLING=%s is none of auto, signal and off", settings.sampling);
+    const char *fault = choose_path(wanted_path);
+    return !fault || REFUSE("CCTRACE_OUTPUT=%.200s: %s", settings.output, fault);
+}
+
+// `file` is NULL if memory has run out.
+static bool begin_trace(struct trace_file *file, char *fault, size_t size)
+{
+    int error = file ? create_unique(file, wanted_path) : ENOMEM;
     if (error) {
-        message("not tracing: cannot create %s: %s; set CCTRACE_OUTPUT to a writable place", path,
-                strerror(error));
+        snprintf(fault, size, "cannot create %s: %s; set CCTRACE_OUTPUT to a writable place",
+                 wanted_path, strerror(error));
         return false;
     }
+    session.file = file;
     add_to_index();
     return true;
+}
+
+static enum session_state begin_session(void)
+{
+    char fault[2 * PATH_MAX];
+    if (!accept_settings())
+        return SESSION_OVER;
+    session.pid = getpid();
+    session.paused = session.follows_profiler;
+    bool has_memory = intern_start();
+    if (has_memory && (session.is_manual || session.opens_ns))
+        return SESSION_WAITING;
+    if (begin_trace(has_memory ? session.file : NULL, fault, sizeof fault))
+        return SESSION_RECORDING;
+    message("not tracing: %s", fault);
+    return SESSION_OVER;
 }
 
 OFF_THE_CALL_PATH bool startup_open_session(void)
@@ -153,9 +187,7 @@ OFF_THE_CALL_PATH bool startup_open_session(void)
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pthread_mutex_lock(&opening);
-    bool began = session.state == SESSION_IDLE && begin_trace();
-    if (session.state == SESSION_IDLE)
-        session.state = began ? SESSION_RECORDING : SESSION_OVER;
+    bool began = session.state == SESSION_IDLE && (session.state = begin_session()) != SESSION_OVER;
     pthread_mutex_unlock(&opening);
     if (began) {
         facts_record_process();
@@ -164,4 +196,22 @@ OFF_THE_CALL_PATH bool startup_open_session(void)
     }
     pthread_setcancelstate(cancel_state, NULL);
     return session_is_recording();
+}
+
+// A thread that has stalled since the last window may still use that one's structure.
+bool startup_open_window(char *fault, size_t size)
+{
+    struct trace_file *file =
+        mmap(NULL, sizeof *file, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (!begin_trace(file == MAP_FAILED ? NULL : file, fault, size)) {
+        if (file != MAP_FAILED)
+            munmap(file, sizeof *file);
+        return false;
+    }
+    intern_forget();
+    modules_forget();
+    session.paused = true;
+    session.state = SESSION_RECORDING;
+    facts_record_kept();
+    return true;
 }

@@ -30,7 +30,7 @@ static void release(void *value)
         thread->on_release(thread);
     if (thread->sampled)
         thread->on_leaving_sampler(thread);
-    if (session_is_recording() && thread->announced) {
+    if (session_is_recording() && thread_is_in_trace(thread) && thread->announced) {
         uint64_t now = clock_now();
         thread_mark_time(thread, now);
         thread_record_interval(thread, TRACE_THREAD_END, now, now);
@@ -66,29 +66,55 @@ static struct thread *take_log(void)
     if (log == MAP_FAILED)
         return NULL;
     log->taken = true;
-    log->calls.file = log->others.file = &session.file;
+    log->calls.file = log->others.file = session.file;
     log->next = logs;
     while (!atomic_compare_exchange_weak(&logs, &log->next, log)) {
     }
     return log;
 }
 
+// A call that was in progress when the last window closed may never have been seen to return.
+static void join_trace(struct thread *thread)
+{
+    struct trace_file *file = session.file;
+    trace_writer_move(&thread->calls, file);
+    trace_writer_move(&thread->others, file);
+    memset(&thread->announced, 0,
+           offsetof(struct thread, streams) - offsetof(struct thread, announced));
+    thread->call_start_ns = 0;
+    bool was_busy = thread->busy;
+    if (thread->on_release)
+        thread->on_release(thread);
+    thread->busy = was_busy;
+}
+
 OFF_THE_CALL_PATH struct thread *thread_acquire(void)
 {
-    struct thread *thread = take_log();
-    if (!thread)
-        return NULL;
-    thread->last_event_ns = thread->sampled_at_ns = clock_now();
-    thread->sampled_cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
-    thread->identity = (struct trace_thread){.thread = ++last_thread,
-                                             .tid = (uint32_t)gettid(),
-                                             .first_seen_ns = thread->sampled_at_ns,
-                                             .cpu_before_ns = thread->sampled_cpu_ns};
+    struct thread *thread = thread_self;
+    if (!thread) {
+        if (!(thread = thread_self = take_log()))
+            return NULL;
+        thread->identity =
+            (struct trace_thread){.thread = ++last_thread, .tid = (uint32_t)gettid()};
+        if (has_exit_key)
+            pthread_setspecific(exit_key, thread);
+    }
+    if (!thread_is_in_trace(thread))
+        join_trace(thread);
+    thread->identity.first_seen_ns = thread->last_event_ns = thread->sampled_at_ns = clock_now();
+    thread->identity.cpu_before_ns = thread->sampled_cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
     prctl(PR_GET_NAME, thread->identity.name);
-    thread_self = thread;
-    if (has_exit_key)
-        pthread_setspecific(exit_key, thread);
     return thread;
+}
+
+void thread_detach_logs(struct trace_file *file)
+{
+    for (struct thread *log = trace_file_detach(file) ? logs : NULL; log; log = log->next) {
+        if (log->calls.file == file)
+            trace_extent_detach(&log->calls.chunk);
+        if (log->others.file == file)
+            trace_extent_detach(&log->others.chunk);
+    }
 }
 
 void *thread_reserve(struct thread *thread, size_t size)

@@ -37,10 +37,12 @@ struct thread {
 
     // Zeroed for each new owner.
     struct trace_thread identity;
-    bool announced; // in the current chunk of `calls`
     bool met_sampler;
     bool is_mute; // it has a table of descriptors of its own, without the standard error
     bool busy;    // inside the tracer, whose own CUDA calls are not the program's
+
+    // And for each new trace, as far as `streams`.
+    bool announced; // in the current chunk of `calls`
     uint8_t depth[LAYER_LIMIT];
     bool in_call, recorded;
     bool has_met_python; // `python` is ready for this owner
@@ -62,11 +64,18 @@ extern _Thread_local struct thread *thread_self __attribute__((tls_model("initia
 void thread_prepare(void);
 void thread_reset_in_child(void);
 struct thread *thread_acquire(void);
+// Unmaps a closed trace from the threads' logs.
+void thread_detach_logs(struct trace_file *file);
+
+static inline bool thread_is_in_trace(const struct thread *thread)
+{
+    return thread && thread->calls.file == session.file;
+}
 
 // NULL only when memory has run out.
 static inline struct thread *thread_current(void)
 {
-    return thread_self ? thread_self : thread_acquire();
+    return thread_is_in_trace(thread_self) ? thread_self : thread_acquire();
 }
 
 // Space in the thread's own sequence of records, to commit to `calls`; NULL if there is none.

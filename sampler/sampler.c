@@ -57,7 +57,7 @@ static atomic_bool is_on;
 static const char *clock_problem; // why running native code cannot be sampled
 static long filters;              // of seccomp, under which that was found
 static pthread_t sampler;
-static sem_t exiting;
+static sem_t woken; // by the exit, or by a window
 
 static struct signal_timer *timer_of(const struct sampled *place)
 {
@@ -144,7 +144,8 @@ static void look_at(struct sampled *place)
     uint64_t cpu_ns = (uint64_t)cpu.tv_sec * NS_PER_SECOND + (uint64_t)cpu.tv_nsec;
     bool has_run = cpu_ns != place->cpu_ns;
     place->cpu_ns = cpu_ns;
-    if (!has_run && place->wait.periods && place->wait.periods < LONGEST_RECORD) {
+    if (!has_run && place->wait.periods && place->wait.periods < LONGEST_RECORD &&
+        !session.paused) {
         place->wait.periods++;
         return;
     }
@@ -196,12 +197,25 @@ static void tick(void)
     }
 }
 
+static void clear_all(void)
+{
+    for (struct sampled *place = places; place < places + MOST_THREADS; place++)
+        if (place->state >= PLACE_IN_USE)
+            clear(place);
+}
+
+// False if there are no more.
 static bool sleep_until_tick(uint64_t *next_ns)
 {
     *next_ns = MAX(*next_ns + TRACE_SAMPLE_PERIOD_NS, clock_read(CLOCK_MONOTONIC));
     struct timespec deadline = {(time_t)(*next_ns / NS_PER_SECOND),
                                 (long)(*next_ns % NS_PER_SECOND)};
-    return sem_clockwait(&exiting, CLOCK_MONOTONIC, &deadline) && session_is_recording();
+    sem_clockwait(&woken, CLOCK_MONOTONIC, &deadline);
+    while (is_on && session.state == SESSION_WAITING) {
+        clear_all();
+        sem_wait(&woken);
+    }
+    return is_on && session_is_recording();
 }
 
 // ThreadSanitizer takes equal descriptors for one file, so under it the sampler's are kept apart.
@@ -234,9 +248,7 @@ static void *sample(void *unused)
     is_on = false;
     if (problem)
         facts_record(TRACE_FACT_SAMPLER_PROBLEM, "%s", problem);
-    for (struct sampled *place = places; place < places + MOST_THREADS; place++)
-        if (place->state >= PLACE_IN_USE)
-            clear(place);
+    clear_all();
     return unused;
 }
 
@@ -260,7 +272,7 @@ static const char *start_thread(bool late, bool uses_signal)
     if (!(places = map(MOST_THREADS * sizeof *places)) ||
         (uses_signal && !refusal && !(timers = map(MOST_THREADS * sizeof *timers))))
         return "there was no memory for it; raise `ulimit -v`";
-    sem_init(&exiting, 0, 0);
+    sem_init(&woken, 0, 0);
     is_on = true;
     if (!pthread_create(&sampler, NULL, sample, NULL))
         return NULL;
@@ -277,6 +289,12 @@ void sampler_start(bool late)
     const char *problem = start_thread(late, uses_signal);
     if (problem)
         facts_record(TRACE_FACT_SAMPLER_PROBLEM, "%s", problem);
+}
+
+void sampler_resume(void)
+{
+    if (is_on)
+        sem_post(&woken);
 }
 
 static void leave(struct thread *thread)
@@ -320,7 +338,7 @@ void sampler_finish(void)
 {
     if (!atomic_exchange(&is_on, false))
         return;
-    sem_post(&exiting);
+    sem_post(&woken);
     struct timespec deadline = clock_after(CLOCK_REALTIME, NS_PER_SECOND);
     pthread_timedjoin_np(sampler, NULL, &deadline);
 }

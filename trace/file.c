@@ -188,7 +188,7 @@ void trace_extent_release(struct trace_extent *extent)
 
 void trace_file_count_loss(struct trace_file *file)
 {
-    if (!(atomic_load(&file->size) & CLOSED))
+    if (!trace_file_is_closed(file))
         __atomic_fetch_add(&file->header->lost_records, 1, __ATOMIC_RELAXED);
 }
 
@@ -216,4 +216,28 @@ void trace_file_close(struct trace_file *file, uint64_t end_ns)
     file->header->end_size = size;
     file->header->end_ns = end_ns;
     publish_header(file);
+}
+
+bool trace_file_is_closed(const struct trace_file *file)
+{
+    return atomic_load(&file->size) & CLOSED;
+}
+
+void trace_extent_detach(const struct trace_extent *extent)
+{
+    if (extent->mapped)
+        (void)mmap(extent->bytes, extent->size, PROT_READ | PROT_WRITE,
+                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+}
+
+bool trace_file_detach(struct trace_file *file)
+{
+    enum {
+        PATIENCE_MS = 1000
+    };
+    for (int waited = 0; file->changing && waited < PATIENCE_MS; waited++)
+        usleep(1000);
+    trace_extent_detach(&(struct trace_extent){(char *)file->header, 0, sizeof *file->header,
+                                               file->header != &file->unmapped_header});
+    return !file->changing;
 }

@@ -18,6 +18,7 @@ struct trace_file {
     size_t page_size;
     _Atomic uint64_t size; // handed out so far; the top bit is set once the file is closed
     atomic_int error;      // the errno that stopped recording
+    atomic_int changing;   // writers that are between two chunks
     struct trace_header *header;
     struct trace_header unmapped_header;
 };
@@ -41,3 +42,9 @@ void trace_file_write_through(struct trace_file *file, const struct trace_extent
 void trace_extent_release(struct trace_extent *extent);
 void trace_file_count_loss(struct trace_file *file);
 void trace_file_close(struct trace_file *file, uint64_t end_ns);
+bool trace_file_is_closed(const struct trace_file *file);
+// For a process that outlives the file, whose mappings would keep its disk space in use. These put
+// plain memory in their place, since a writer may still be at work. The first is for a closed file,
+// and says whether its writers now keep their chunks, which the second needs.
+bool trace_file_detach(struct trace_file *file);
+void trace_extent_detach(const struct trace_extent *extent);

@@ -103,6 +103,9 @@ struct trace_fact {
 #define TRACE_FACT_PYTHON "python"                 // the interpreter's version
 #define TRACE_FACT_LATE "late"                     // CUDA was running before the tracer attached
 #define TRACE_FACT_CAPTURE "capture"               // "profiler": only between start and stop calls
+#define TRACE_FACT_WINDOW_START "window-start"     // a time, before which CUDA ran unrecorded
+#define TRACE_FACT_WINDOW_END "window-end"         // a time, after which it did
+#define TRACE_FACT_STOPPED "stopped"               // by `cctrace stop`, which reports on it
 #define TRACE_FACT_CHECKSUM "checksum"             // "BYTES CRC" of the file's start, from sealing
 #define TRACE_FACT_OBSERVE "observe"               // "all"; absent if only calls were recorded
 #define TRACE_FACT_BUFFER_PROBLEM "buffer-problem" // why records of that kind are missing

@@ -7,7 +7,7 @@ enum {
     LARGEST_CHUNK = 256 << 10
 };
 
-bool trace_writer_next_chunk(struct trace_writer *writer, size_t size)
+static bool replace_chunk(struct trace_writer *writer, size_t size)
 {
     size_t wanted = writer->chunk.size < LARGEST_CHUNK / 2 ? 2 * writer->chunk.size : LARGEST_CHUNK;
     size_t needed = sizeof(struct trace_chunk) + trace_padded(size);
@@ -22,6 +22,23 @@ bool trace_writer_next_chunk(struct trace_writer *writer, size_t size)
         trace_file_write_through(writer->file, &writer->chunk, chunk, sizeof *chunk);
     writer->used = sizeof *chunk;
     return true;
+}
+
+// The chunk of a closed file stays where it is, for trace_extent_detach.
+bool trace_writer_next_chunk(struct trace_writer *writer, size_t size)
+{
+    struct trace_file *file = writer->file;
+    file->changing++;
+    bool replaced = !trace_file_is_closed(file) && replace_chunk(writer, size);
+    file->changing--;
+    return replaced;
+}
+
+void trace_writer_move(struct trace_writer *writer, struct trace_file *file)
+{
+    trace_extent_release(&writer->chunk);
+    writer->used = 0;
+    writer->file = file;
 }
 
 static bool write_parts(struct trace_writer *writer, enum trace_kind kind, const char *record,

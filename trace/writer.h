@@ -4,7 +4,7 @@
 #include "trace/file.h"
 
 struct trace_writer {
-    struct trace_file *file;
+    struct trace_file *_Atomic file;
     struct trace_extent chunk;
     uint32_t used;
 };
@@ -22,6 +22,9 @@ static inline bool trace_writer_has_room(const struct trace_writer *writer, size
 // Moves to a fresh chunk with room for `size` bytes, which ends the life of earlier records'
 // memory.
 bool trace_writer_next_chunk(struct trace_writer *writer, size_t size);
+
+// Leaves its chunk, and writes to another file from now on.
+void trace_writer_move(struct trace_writer *writer, struct trace_file *file);
 
 // Returns zeroed space to fill, except for its head, and commit; or NULL, and counts the loss.
 static inline void *trace_writer_reserve(struct trace_writer *writer, size_t size)

@@ -61,15 +61,17 @@ _cctrace() {
         _cctrace_offer -P "$chosen" -W "$(_cctrace_list cures "$cctrace" run)"
         ;;
     --sampling) _cctrace_offer -W 'auto signal off' ;;
-    --capture) _cctrace_offer -W 'all profiler' ;;
+    --capture) _cctrace_offer -W 'all manual profiler' ;;
     --debug-dir | --source-root) _cctrace_offer_paths -d ;;
     -o | --output | --suppress) _cctrace_offer_paths -f ;;
-    --range | --from | --to | --max-loss | --max-loop-loss | --min-busy | --number) ;;
+    --range | --from | --to | --delay | --duration | \
+        --max-loss | --max-loop-loss | --min-busy | --number) ;;
     *)
         case $verb:$word in
         *:-*) _cctrace_offer -W "$(_cctrace_list options "$cctrace" "$verb")" ;;
         run:*) _cctrace_offer_paths -c ;;
         explain:*) _cctrace_offer -W "$("$cctrace" explain | awk '{ print $1 }')" ;;
+        start:* | stop:*) _cctrace_offer -W "$(awk 'NR > 1 { print $5 }' /proc/sysvipc/shm 2>/dev/null)" ;;
         doctor:*) ;;
         *)
             _cctrace_offer_paths -o plusdirs -f -X '!*.cct'

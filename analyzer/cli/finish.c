@@ -71,8 +71,10 @@ int verb_finish(const struct request *request)
     trace_reader_close(&reader);
     if (glance_is_idle(path)) {
         g_autofree char *program = glance_fact(path, TRACE_FACT_PROGRAM, TRACE_FACT_COMMAND);
-        tell("%s started CUDA but gave it no work; its trace is %s",
-             program ? program : "a process", path);
+        tell("%s %s; its trace is %s", program ? program : "a process",
+             glance_has_fact(path, TRACE_FACT_WINDOW_START) ? "gave CUDA no work in the window"
+                                                            : "started CUDA but gave it no work",
+             path);
         return STATUS_OK;
     }
     g_autofree char *rank =

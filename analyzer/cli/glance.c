@@ -49,3 +49,20 @@ bool glance_is_idle(const char *path)
     trace_reader_close(&reader);
     return idle && !glance_has_other_ranks(path);
 }
+
+bool glance_has_fact(const char *path, const char *key)
+{
+    g_autofree char *value = glance_fact(path, key, NULL);
+    return value;
+}
+
+bool glance_is_growing(const char *path)
+{
+    struct trace_reader reader;
+    if (!trace_reader_open(&reader, path))
+        return false;
+    g_autofree char *process = g_strdup_printf("/proc/%u", reader.header.pid);
+    bool is_growing = !reader.header.end_ns && g_file_test(process, G_FILE_TEST_EXISTS);
+    trace_reader_close(&reader);
+    return is_growing;
+}

@@ -10,3 +10,6 @@ bool glance_has_other_ranks(const char *path);
 // Whether the process surely did no more than start CUDA, as mpirun and torchrun do to count GPUs.
 // One of several ranks never counts as such.
 bool glance_is_idle(const char *path);
+bool glance_has_fact(const char *path, const char *key);
+// Whether a process of this machine has yet to end it.
+bool glance_is_growing(const char *path);

@@ -11,6 +11,7 @@
 
 #include "analyzer/cli/installation.h"
 #include "analyzer/cli/terminal.h"
+#include "analyzer/cli/trace_index.h"
 #include "analyzer/cli/traces.h"
 #include "analyzer/cli/verbs.h"
 
@@ -20,6 +21,9 @@ enum {
     STATUS_NOT_FOUND = 127,
     STATUS_SIGNAL_BASE = 128
 };
+
+// How often to look whether a window has closed.
+static const struct timespec window_period = {0, 100 * MS};
 
 static const struct {
     int number;
@@ -33,6 +37,13 @@ static struct {
     sigset_t mask;
     struct sigaction on_child;
 } inherited;
+
+struct launch {
+    const struct request *request;
+    struct trace_index index;
+    bool waits, has_duration;
+    pid_t reporter; // on a window; 0 if there is none
+};
 
 static void prepare_signals(void)
 {
@@ -48,6 +59,13 @@ static void prepare_signals(void)
     sigprocmask(SIG_BLOCK, &failed_writes, &inherited.mask);
 }
 
+static char **set_time(char **environment, const char *variable, int64_t ns)
+{
+    g_autofree char *value = ns % MS ? g_strdup_printf("%" G_GINT64_FORMAT "ns", ns)
+                                     : g_strdup_printf("%" G_GINT64_FORMAT "ms", ns / MS);
+    return g_environ_setenv(environment, variable, value, true);
+}
+
 static char **tracing_environment(const struct request *request, const char *library, char **base,
                                   const char *index)
 {
@@ -61,6 +79,10 @@ static char **tracing_environment(const struct request *request, const char *lib
         environment = g_environ_setenv(environment, "CCTRACE_SAMPLING", request->sampling, true);
     if (request->capture)
         environment = g_environ_setenv(environment, "CCTRACE_CAPTURE", request->capture, true);
+    if (request->given & TAKES(DELAY))
+        environment = set_time(environment, "CCTRACE_DELAY", request->delay);
+    if (request->given & TAKES(DURATION))
+        environment = set_time(environment, "CCTRACE_DURATION", request->duration);
     // LD_PRELOAD has no way to quote these.
     if (!(request->given & TAKES(NO_PRELOAD)) && !strpbrk(library, " :")) {
         // Last, because a sanitizer's runtime insists on being first.
@@ -113,12 +135,39 @@ static int64_t to_ns(struct timeval time)
     return (time.tv_sec * G_USEC_PER_SEC + time.tv_usec) * US;
 }
 
-static void relay_until_exit(pid_t child, const sigset_t *awaited, struct outcome *outcome)
+// In a process of its own: signals must still be relayed, and the program would not outlive us if
+// the analysis ran out of memory.
+static void report_on_closed_windows(struct launch *launch)
+{
+    if (launch->reporter && !waitpid(launch->reporter, NULL, WNOHANG))
+        return;
+    launch->reporter = 0;
+    g_autoptr(GPtrArray) traces = trace_index_take_closed(&launch->index);
+    if (!traces || !traces->len)
+        return;
+    pid_t reporter = fork();
+    if (!reporter) {
+        bool sealed = true;
+        traces_seal(traces, launch->request, &sealed);
+        traces_report(traces, launch->request);
+        fflush(NULL);
+        _exit(STATUS_OK);
+    }
+    if (reporter < 0)
+        complain("%s; for the report, run: cctrace report %s", g_strerror(errno),
+                 (char *)traces->pdata[0]);
+    launch->reporter = MAX(reporter, 0);
+}
+
+static void relay_until_exit(struct launch *launch, pid_t child, const sigset_t *awaited,
+                             struct outcome *outcome)
 {
     struct rusage usage = {0};
     while (!wait4(child, &outcome->wait_status, WNOHANG, &usage)) {
         siginfo_t signal;
-        int number = sigwaitinfo(awaited, &signal);
+        int number = sigtimedwait(awaited, &signal, launch->has_duration ? &window_period : NULL);
+        if (launch->has_duration && number < 0)
+            report_on_closed_windows(launch);
         for (size_t i = 0; i < G_N_ELEMENTS(relayed); i++) {
             if (relayed[i].number != number)
                 continue;
@@ -130,8 +179,9 @@ static void relay_until_exit(pid_t child, const sigset_t *awaited, struct outcom
     outcome->cpu_ns = to_ns(usage.ru_utime) + to_ns(usage.ru_stime);
 }
 
-static bool supervise(char **command, char **environment, struct outcome *outcome)
+static bool supervise(struct launch *launch, char **environment, struct outcome *outcome)
 {
+    char **command = launch->request->operands;
     prepare_signals();
     sigset_t awaited, before;
     sigemptyset(&awaited);
@@ -147,52 +197,52 @@ static bool supervise(char **command, char **environment, struct outcome *outcom
         outcome->wait_status =
             W_EXITCODE(error == ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_EXECUTABLE, 0);
     else
-        relay_until_exit(child, &awaited, outcome);
+        relay_until_exit(launch, child, &awaited, outcome);
     outcome->wall_ns = (g_get_monotonic_time() - began) * US;
 
     // A signal that ended the program must not also end its report. A later one may.
     for (int number; (number = sigtimedwait(&awaited, NULL, &(struct timespec){0})) > 0;)
         outcome->interrupted |= number != SIGCHLD;
     sigprocmask(SIG_SETMASK, &before, NULL);
+    if (launch->reporter)
+        waitpid(launch->reporter, NULL, 0);
     return !error || complain("%s: %s", command[0], g_strerror(error));
 }
 
-static GPtrArray *read_index(const char *index)
+static bool is_set(char **environment, const char *variable)
 {
-    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GError) error = NULL;
-    g_autofree char *text = NULL;
-    gsize size = 0;
-    if (!g_file_get_contents(index, &text, &size, &error))
-        complain_of(error);
-    for (gsize at = 0; at < size; at += strlen(text + at) + 1)
-        g_ptr_array_add(paths, g_strdup(text + at));
-    return paths;
+    const char *value = g_environ_getenv(environment, variable);
+    return value && *value;
+}
+
+static bool is_manual(char **environment)
+{
+    g_autofree char *capture = g_strdup(g_environ_getenv(environment, "CCTRACE_CAPTURE"));
+    return capture && !g_ascii_strcasecmp(g_strstrip(capture), "manual");
 }
 
 struct outcome launch_traced(const struct request *request, const char *library, char **environment)
 {
     struct outcome outcome = {.wait_status = W_EXITCODE(STATUS_ERROR, 0)};
-    g_autoptr(GError) error = NULL;
-    g_autofree char *name = NULL;
-    int fd = g_file_open_tmp("cctrace-index-XXXXXX", &name, &error);
-    if (fd < 0) {
-        complain("%s; set TMPDIR to a writable folder", error->message);
+    struct launch launch = {request};
+    if (!trace_index_create(&launch.index))
         return outcome;
-    }
-    close(fd);
-    g_autofree char *index = g_canonicalize_filename(name, NULL);
-    g_auto(GStrv) tracing = tracing_environment(request, library, environment, index);
-    if (supervise(request->operands, tracing, &outcome))
-        outcome.traces = read_index(index);
-    unlink(index);
+    g_auto(GStrv) tracing = tracing_environment(request, library, environment, launch.index.path);
+    launch.index.is_manual = is_manual(tracing);
+    launch.waits = launch.index.is_manual || is_set(tracing, "CCTRACE_DELAY");
+    launch.has_duration = is_set(tracing, "CCTRACE_DURATION") && !request->cures;
+    if (supervise(&launch, tracing, &outcome))
+        outcome.traces = trace_index_take(&launch.index);
+    trace_index_remove(&launch.index);
     if (!outcome.traces)
         return outcome;
 
     if (WIFSIGNALED(outcome.wait_status))
         tell("%s was ended by signal %d (%s)", request->operands[0], WTERMSIG(outcome.wait_status),
              g_strsignal(WTERMSIG(outcome.wait_status)));
-    if (!outcome.traces->len)
+    if (!outcome.traces->len && !launch.index.taken && launch.waits)
+        tell("no trace was made: no window opened in a process that used CUDA");
+    else if (!outcome.traces->len && !launch.index.taken)
         tell(
             "no trace was made: no process used CUDA, or the tracer could not reach it; see `cctrace doctor` and --no-preload");
     bool sealed = true;

@@ -10,7 +10,8 @@ struct outcome {
     GPtrArray *traces;       // their paths; NULL if the program could not be started
 };
 
-// The caller frees outcome.traces. Says so if no process left one.
+// The caller frees outcome.traces. Says so if no process left one. Windows that close while the
+// program runs are reported on at once, and are not among them.
 struct outcome launch_traced(const struct request *request, const char *library,
                              char **environment);
 // Ends as the program did: returns its exit status, or dies of its signal.

@@ -1,8 +1,8 @@
 cli_sources = files(
   'verbs.c', 'request.c', 'terminal.c', 'destination.c', 'traces.c', 'installation.c',
-  'cures.c', 'glance.c', 'imports.c', 'launch.c', 'try.c',
+  'cures.c', 'glance.c', 'imports.c', 'launch.c', 'remote.c', 'trace_index.c', 'try.c',
   'check.c', 'diff.c', 'doctor.c', 'explain.c', 'finish.c', 'report.c', 'run.c', 'seal.c',
-  'summary.c', 'why.c',
+  'start.c', 'stop.c', 'summary.c', 'why.c',
 ) + cupti_driver_source + cupti_locate_source + observer_permission_source
 cli_sources += sampler_task_clock_source
 cctrace = executable(

@@ -36,7 +36,9 @@ static const struct option_type {
     [OPTION_MIN_BUSY] = {"min-busy", "PERCENT",
                          "pass if kernels ran for this much of the main loop"},
     [OPTION_NUMBER] = {"number", "N", "take the kernel's Nth run, not a typical one"},
-    [OPTION_CAPTURE] = {"capture", "WHAT", "all, or profiler: from cudaProfilerStart to Stop"},
+    [OPTION_CAPTURE] = {"capture", "WHAT", "all, manual (see `cctrace start`) or profiler"},
+    [OPTION_DELAY] = {"delay", "TIME", "start recording this long after the program, such as 5min"},
+    [OPTION_DURATION] = {"duration", "TIME", "record this long, report, and let the program go on"},
     [OPTION_SAMPLING] = {"sampling", "HOW",
                          "of host code: auto, off, or signal without perf events"},
     [OPTION_NO_PRELOAD] = {"no-preload", NULL, "let the driver load the tracer; for ASan programs"},
@@ -47,8 +49,9 @@ static const struct option_type {
 static const struct time_unit {
     const char *name;
     double ns;
-} time_units[] = {{"ns", 1},  {"us", 1e3}, {"µs", 1e3},   {"ms", 1e6},
-                  {"s", 1e9}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}};
+} time_units[] = {
+#include "trace/time_units.def"
+};
 
 // Returns what follows a number that is not negative, or NULL if there is none.
 static const char *parse_amount(const char *text, double *amount)
@@ -131,7 +134,13 @@ static const char *take_value(struct request *request, enum option_id id, char *
                    : "give a whole number from 1";
     case OPTION_CAPTURE:
         request->capture = value;
-        return is_either(value, "all", "profiler") ? NULL : "choose all or profiler";
+        return is_either(value, "all", "profiler") || is_either(value, "manual", "manual")
+                   ? NULL
+                   : "choose all, manual or profiler";
+    case OPTION_DELAY:
+        return parse_time(value, &request->delay);
+    case OPTION_DURATION:
+        return parse_time(value, &request->duration);
     case OPTION_SAMPLING:
         request->sampling = value;
         return is_either(value, "auto", "signal") || is_either(value, "off", "off")
@@ -197,6 +206,21 @@ static bool take_options(struct request *request, const struct verb *verb, int a
     return true;
 }
 
+static bool check_window(const struct request *request)
+{
+    bool is_manual = request->capture && !g_ascii_strcasecmp(request->capture, "manual");
+    bool follows_profiler = request->capture && !g_ascii_strcasecmp(request->capture, "profiler");
+    if ((request->given & TAKES(DURATION)) && !request->duration)
+        return complain("--duration must be longer than 0");
+    if (request->delay && (is_manual || follows_profiler))
+        return complain("--delay and --capture %s both say when to start", request->capture);
+    if (request->duration && follows_profiler)
+        return complain("--duration and --capture %s both say when to stop", request->capture);
+    if (request->cures && (request->delay || request->duration || is_manual))
+        return complain("--try compares whole runs, so it takes no window");
+    return true;
+}
+
 bool request_parse(struct request *request, const struct verb *verb, int argc, char **argv)
 {
     *request = (struct request){.verb = verb,
@@ -216,7 +240,7 @@ bool request_parse(struct request *request, const struct verb *verb, int argc, c
     if (request->operand_count < verb->fewest || request->operand_count > verb->most)
         return complain("%s takes %s; see `cctrace %s --help`", verb->name,
                         verb->most ? verb->operands : "no arguments", verb->name);
-    return true;
+    return check_window(request);
 }
 
 void request_clear(struct request *request)

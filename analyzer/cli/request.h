@@ -20,6 +20,8 @@ enum option_id {
     OPTION_MIN_BUSY,
     OPTION_NUMBER,
     OPTION_CAPTURE,
+    OPTION_DELAY,
+    OPTION_DURATION,
     OPTION_SAMPLING,
     OPTION_NO_PRELOAD,
     OPTION_TRY,
@@ -38,6 +40,7 @@ struct request {
     bool json; // for the verbs that have only text and JSON
     const char *output, *source_root, *capture, *sampling;
     struct scope scope;
+    int64_t delay, duration;
     GPtrArray *debug_dirs; // ends with NULL
     struct suppressions *suppressions;
     double max_loss, max_loop_loss, min_busy; // percent

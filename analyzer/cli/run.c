@@ -26,10 +26,8 @@ static int run_once(const struct request *request, const char *library)
 {
     struct outcome outcome = launch_traced(request, library, environ);
     g_autoptr(GPtrArray) traces = outcome.traces;
-    AUTO_STUDY study = {0};
-    if (traces && study_open(&study, request, (char **)traces->pdata, (int)traces->len) &&
-        study_write(&study, request, STDERR_FILENO))
-        tell_unused_suppressions(request);
+    if (traces)
+        traces_report(traces, request);
     return outcome.wait_status;
 }
 

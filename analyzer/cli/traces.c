@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "analyzer/base/units.h"
 #include "analyzer/cli/destination.h"
@@ -225,6 +226,14 @@ void study_clear(struct study *study)
     report_free(study->merged);
     if (study->processes)
         g_ptr_array_unref(study->processes);
+}
+
+void traces_report(const GPtrArray *paths, const struct request *request)
+{
+    AUTO_STUDY study = {0};
+    if (study_open(&study, request, (char **)paths->pdata, (int)paths->len) &&
+        study_write(&study, request, STDERR_FILENO))
+        tell_unused_suppressions(request);
 }
 
 void tell_unused_suppressions(const struct request *request)

@@ -29,4 +29,6 @@ void study_keep_only_reports(struct study *study);
 void study_clear(struct study *study);
 #define AUTO_STUDY __attribute__((cleanup(study_clear))) struct study
 
+// The report of `cctrace run`, on standard error unless the request names a file.
+void traces_report(const GPtrArray *paths, const struct request *request);
 void tell_unused_suppressions(const struct request *request);

@@ -9,11 +9,18 @@
 const struct verb verbs[] = {
     {"run", "[--] PROGRAM [ARGUMENT...]",
      "Trace a program and its children, and report even if it crashes.", verb_run, 1, MANY,
-     REPORT | TAKES(CAPTURE) | TAKES(SAMPLING) | TAKES(NO_PRELOAD) | TAKES(TRY),
+     REPORT | TAKES(CAPTURE) | TAKES(DELAY) | TAKES(DURATION) | TAKES(SAMPLING) |
+         TAKES(NO_PRELOAD) | TAKES(TRY),
      "  cctrace run -- ./app input.dat\n"
-     "  cctrace run --capture profiler -- ./server\n"
+     "  cctrace run --delay 5min --duration 10s -- ./server\n"
+     "  cctrace run --capture manual -- ./server    # then see `cctrace start`\n"
      "  cctrace run --try blocking-sync,keep-pool -- ./app\n",
      .starts_program = true},
+    {"start", "PID", "Begin to record a process that runs with CCTRACE_CAPTURE=manual.", verb_start,
+     1, 1, 0, "  cctrace start 4121\n"},
+    {"stop", "PID", "Stop recording it and report; the process goes on.", verb_stop, 1, 1, REPORT,
+     "  cctrace stop 4121\n"
+     "  cctrace stop --format html -o report.html 4121\n"},
     {"report", "TRACE|DIR...", "Say why work did not overlap, and what each fix would save.",
      verb_report, 1, MANY, REPORT,
      "  cctrace report app.cct\n"

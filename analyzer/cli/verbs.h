@@ -20,5 +20,7 @@ int verb_finish(const struct request *request);
 int verb_report(const struct request *request);
 int verb_run(const struct request *request);
 int verb_seal(const struct request *request);
+int verb_start(const struct request *request);
+int verb_stop(const struct request *request);
 int verb_summary(const struct request *request);
 int verb_why(const struct request *request);

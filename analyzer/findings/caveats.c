@@ -37,6 +37,8 @@ static const char *name_scope(struct report *report, const struct model *model,
         g_string_printf(text, "range \"%s\"", scope->range);
     else if (model_fact(model, TRACE_FACT_CAPTURE))
         g_string_assign(text, "between profiler start and stop");
+    else if (model->recorded_from || model->recorded_until < INT64_MAX)
+        g_string_assign(text, "a window of the run");
     if (scope->from || scope->to)
         g_string_append_printf(text, "%s%s to %s", text->len ? ", " : "", DURATION(scope->from),
                                scope->to ? DURATION(scope->to) : "the end");
@@ -291,6 +293,14 @@ void overview_trace(struct report *report, const struct model *model, const stru
         CAVEAT(
             report,
             "Capture waited for cudaProfilerStart, and no GPU work followed such a call; unset CCTRACE_CAPTURE.");
+    if (model->recorded_from)
+        CAVEAT(
+            report,
+            "Recording began while the program ran, so its set-up is unknown: where streams and buffers were made, and which flags were set. A finding that would rest on that is left out.");
+    if (model->operation_count && !model->window_count && model->recorded_until < INT64_MAX)
+        CAVEAT(
+            report,
+            "The window closed before the GPU got to the work that was issued in it; record a longer one.");
     enum state state = note_losses(report, model);
     if (!overview_calls(report, model))
         state = MAX(state, STATE_FAULTED);
@@ -320,7 +330,8 @@ void overview_trace(struct report *report, const struct model *model, const stru
     if (!report->withheld && report->untraced_ns && !model->is_imported)
         note_tracer_cost(report, status);
     report->status = report_keep(report, status->str);
-    report->fit_to_judge = state == STATE_COMPLETE && !no_gpu && !report->withheld &&
-                           !report->host_only &&
-                           (model->window_count || !model_fact(model, TRACE_FACT_CAPTURE));
+    report->fit_to_judge =
+        state == STATE_COMPLETE && !no_gpu && !report->withheld && !report->host_only &&
+        (model->window_count ||
+         (!model_fact(model, TRACE_FACT_CAPTURE) && model->recorded_until == INT64_MAX));
 }

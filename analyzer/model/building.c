@@ -42,6 +42,7 @@ static bool build(struct building *building, GError **error)
     build_losses(model);
     resource_search_finish(&resources);
     build_explanations(model);
+    build_backlog(model);
     return build_scope(model, &building->options->scope, error);
 }
 

@@ -55,6 +55,7 @@ void build_host_samples(struct building *building);
 void build_stream_names(struct building *building);
 void build_losses(struct model *model);
 void build_explanations(struct model *model);
+void build_backlog(struct model *model);
 bool build_scope(struct model *model, const struct scope *scope, GError **error);
 
 // False for a time that no run can have reached.

@@ -87,7 +87,7 @@ static bool take_operation(struct model *model, struct operation *operation)
     struct call *call = operation->call == NONE ? NULL : &model->calls[operation->call];
     if (!call || call->operation_count == MOST_OPERATIONS_OF_CALL) {
         operation->call = NONE;
-        return true;
+        return operation->end >= model->recorded_from && operation->start <= model->recorded_until;
     }
     // The host makes this copy itself, and the record's times are those of its wait.
     if (operation->direction == TRACE_HOST_TO_HOST && call_role(call) == ROLE_COPY) {

@@ -365,6 +365,14 @@ static bool read_records(struct reading *reading, GError **error)
     return within_limits(reading, error);
 }
 
+static int64_t time_of_fact(const struct building *building, const char *key, int64_t fallback)
+{
+    const char *text = model_fact(building->model, key);
+    int64_t time;
+    return text && building_time(building, g_ascii_strtoull(text, NULL, 10), &time) ? MAX(time, 1)
+                                                                                    : fallback;
+}
+
 bool build_read(struct building *building, GError **error)
 {
     struct model *model = building->model;
@@ -390,6 +398,8 @@ bool build_read(struct building *building, GError **error)
     model->unknown_records = reading.reader.unknown_records;
     model->damaged_places += reading.reader.damaged_places;
     model->dropped_records += model->header.lost_records;
+    model->recorded_from = time_of_fact(building, TRACE_FACT_WINDOW_START, 0);
+    model->recorded_until = time_of_fact(building, TRACE_FACT_WINDOW_END, INT64_MAX);
     model->is_imported = model_fact(model, TRACE_FACT_NSYS);
     model->uses_managed_memory |= model_fact(model, TRACE_FACT_MIGRATION) != NULL;
     model->has_gpu_records =

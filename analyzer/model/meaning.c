@@ -8,6 +8,7 @@ struct state {
     GHashTable *events; // handle to its latest record, plus one
     GTree *pinned;      // start address to end address
     uint32_t *captures; // by stream: the call that began the capture that it joined, plus one
+    uint32_t unseen_capture_end; // of one that began before a window opened; else 0
 };
 
 static bool is_stream_work(enum call_role role)
@@ -100,6 +101,25 @@ static uint32_t capture_of(const struct state *state, uint32_t stream)
     return begin != NONE && state->model->calls[begin].event == NONE ? begin : NONE;
 }
 
+static bool is_captured(const struct state *state, uint32_t index)
+{
+    const struct call *calls = state->model->calls, *call = &calls[index];
+    return !call->operation_count && (capture_of(state, call->stream) != NONE ||
+                                      (index < state->unseen_capture_end &&
+                                       call->thread == calls[state->unseen_capture_end].thread));
+}
+
+static uint32_t find_unseen_capture_end(const struct model *model)
+{
+    for (uint32_t i = 0, open = 0; model->recorded_from && i < model->call_count; i++) {
+        enum call_role role = call_role(&model->calls[i]);
+        open += role == ROLE_CAPTURE_BEGIN;
+        if (role == ROLE_CAPTURE_END && !open--)
+            return i;
+    }
+    return 0;
+}
+
 static void follow_events_and_captures(struct state *state, uint32_t index)
 {
     struct model *model = state->model;
@@ -161,9 +181,7 @@ static void interpret(struct state *state, uint32_t index)
     follow_events_and_captures(state, index);
     follow_memory(state, call);
     if (call->stream != NONE && is_stream_work(role))
-        call->marks |= capture_of(state, call->stream) != NONE && !call->operation_count
-                           ? MARK_CAPTURED
-                           : MARK_WORK;
+        call->marks |= is_captured(state, index) ? MARK_CAPTURED : MARK_WORK;
     if (role == ROLE_COPY && !model->has_gpu_records && looks_pageable(state, call))
         call->marks |= MARK_PAGEABLE;
     if (role == ROLE_LAUNCH && (call->marks & MARK_WORK) && !call->operation_count &&
@@ -178,7 +196,7 @@ static void interpret(struct state *state, uint32_t index)
 void build_meaning(struct model *model)
 {
     struct state state = {model, g_hash_table_new(NULL, NULL), g_tree_new(compare_addresses),
-                          g_new0(uint32_t, model->stream_count)};
+                          g_new0(uint32_t, model->stream_count), find_unseen_capture_end(model)};
     for (uint32_t i = 0; i < model->call_count; i++)
         interpret(&state, i);
     g_hash_table_unref(state.events);

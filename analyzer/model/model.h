@@ -61,9 +61,10 @@ enum call_mark {
     MARK_QUEUE_FULL = 1 << 7,     // the host was held because the stream could take no more
     MARK_IN_SCOPE = 1 << 8,       // lies in the analysed time
     MARK_LOADS_KERNEL = 1 << 9,
-    MARK_BEHIND_LOAD = 1 << 10,  // started after the last first launch in its context had
-    MARK_DEEP_QUEUE = 1 << 11,   // found its stream so nearly full that it may have been held
-    MARK_ORDERS_PEERS = 1 << 12, // see model_peer_streams
+    MARK_BEHIND_LOAD = 1 << 10,    // started after the last first launch in its context had
+    MARK_DEEP_QUEUE = 1 << 11,     // found its stream so nearly full that it may have been held
+    MARK_ORDERS_PEERS = 1 << 12,   // see model_peer_streams
+    MARK_BEHIND_BACKLOG = 1 << 13, // waited for work from before the window
 };
 
 // A long trace has millions, so every byte counts.
@@ -252,6 +253,9 @@ struct model {
 
     int64_t end;     // of the last thing recorded
     int64_t elapsed; // the windows' total
+    // What a window saw: CUDA ran unrecorded before and after. 0 and INT64_MAX for a whole run.
+    int64_t recorded_from, recorded_until;
+    int64_t backlog_end; // when the work that was queued before it had ended
     bool explicit_scope;
     bool has_gpu_records; // false for a host-only trace
     bool is_imported;     // from Nsight Systems, which records neither arguments nor lines

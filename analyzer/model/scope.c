@@ -95,19 +95,23 @@ static void mark_calls(struct model *model)
 bool build_scope(struct model *model, const struct scope *scope, GError **error)
 {
     GArray *windows = g_array_new(false, false, sizeof(struct interval));
+    // Of a window, only the time in which all the GPU's work is known.
+    struct scope known = {.from = MAX(scope->from, model->backlog_end), .to = scope->to};
+    if (model->recorded_until < (scope->to ? scope->to : INT64_MAX))
+        known.to = model->recorded_until;
     bool profiled = model_fact(model, TRACE_FACT_CAPTURE), named = false;
     for (uint32_t i = 0; scope->range && i < model->range_count; i++) {
         const struct range *range = &model->ranges[i];
         if (!strcmp(range->name, scope->range)) {
             named = true;
-            add_window(windows, scope,
+            add_window(windows, &known,
                        (struct interval){range->start, range->end, range->end_thread});
         }
     }
     if (!scope->range && profiled)
         add_profiled_windows(model, windows, scope);
     else if (!scope->range)
-        add_window(windows, scope, working_time(model));
+        add_window(windows, &known, working_time(model));
     TAKE_ARRAY(model, window, windows);
     model->explicit_scope = scope->range || scope->from || scope->to || profiled;
 

@@ -87,6 +87,13 @@ void buffers_add(const void *record, uint64_t finish_ns)
     if (!slot->open) {
         slot->open = calloc(1, sizeof *slot->open);
         request(&slot->open->bytes, &slot->open->size, &slot->open->most_records);
+        if (!slot->open->bytes && CUPTI_API_VERSION >= 27) {
+            free(slot->open);
+            slot->open = NULL;
+            dropped++;
+            pthread_mutex_unlock(&slot->lock);
+            return;
+        }
         // Before 12.9 the real one may crash here too.
         if (!slot->open->bytes || slot->open->size < size || (uintptr_t)slot->open->bytes % 8)
             abort();

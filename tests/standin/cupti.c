@@ -190,6 +190,17 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle,
     return CUPTI_SUCCESS;
 }
 
+long standin_count_enabled(void)
+{
+    long count = 0;
+    for (size_t id = 0; id < sizeof *subscriber.enabled / sizeof **subscriber.enabled; id++)
+        count += subscriber.enabled[CUPTI_CB_DOMAIN_DRIVER_API][id] +
+                 subscriber.enabled[CUPTI_CB_DOMAIN_RUNTIME_API][id];
+    for (size_t kind = 0; kind < CUPTI_ACTIVITY_KIND_COUNT; kind++)
+        count += kind_enabled[kind];
+    return count;
+}
+
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char **name)
 {
     *name =
@@ -210,6 +221,14 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
         return CUPTI_ERROR_NOT_COMPATIBLE;
     kind_enabled[kind] = true;
     standin_observe(&observer);
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
+{
+    if (kind >= CUPTI_ACTIVITY_KIND_COUNT)
+        return CUPTI_ERROR_INVALID_KIND;
+    kind_enabled[kind] = false;
     return CUPTI_SUCCESS;
 }
 

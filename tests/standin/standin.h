@@ -27,3 +27,6 @@ struct standin_node {
     int type;
     const void *parameters; // the structure that the driver's query for that type fills in
 };
+
+// In libcupti: how many callbacks of calls, and kinds of records, are on.
+long standin_count_enabled(void);
