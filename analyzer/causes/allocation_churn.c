@@ -85,7 +85,8 @@ static bool keeps_pool(const struct model *model)
     enum {
         RELEASE_THRESHOLD = 4
     };
-    uint64_t threshold = 0, largest = 1; // an import has no sizes
+    uint64_t threshold = model->recorded_from ? UINT64_MAX : 0; // as it may be, before a window
+    uint64_t largest = 1;                                       // an import has no sizes
     for (const struct call *call = model->calls; call < model->calls + model->call_count; call++) {
         const struct arguments *arguments = model_arguments(model, call);
         if (call_role(call) == ROLE_POOL_ATTRIBUTE && !call->result &&

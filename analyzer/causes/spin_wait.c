@@ -63,13 +63,14 @@ static const struct call *say_flags(const struct model *model, struct proposal *
     uint32_t flags = in_force ? model_arguments(model, in_force)->detail & SCHEDULE_MASK : 0;
     if (model_has_cure(model, CURE_SLEEPING_WAITS))
         flags = BLOCKING_SYNC;
-    proposal_say(
-        proposal, "The flag in force is %s, %s.", flag_name(flags),
-        flags == YIELD ? "which does not sleep: it only offers the core to other threads"
-        : flags == BLOCKING_SYNC
-            ? "but it does not cover polling, events made without cudaEventBlockingSync, or other devices"
-        : flags ? "which asks for this"
-                : "the default, which spins");
+    if (in_force || flags || !model->recorded_from)
+        proposal_say(
+            proposal, "The flag in force is %s, %s.", flag_name(flags),
+            flags == YIELD ? "which does not sleep: it only offers the core to other threads"
+            : flags == BLOCKING_SYNC
+                ? "but it does not cover polling, events made without cudaEventBlockingSync, or other devices"
+            : flags ? "which asks for this"
+                    : "the default, which spins");
     if (in_force)
         proposal_relate(proposal, "flag set at", model_site(model, in_force));
     if (failed) {

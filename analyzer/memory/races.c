@@ -115,6 +115,8 @@ static bool may_be_table(const struct accesses *accesses, const struct access *w
     const struct model *model = accesses->model;
     if (written->bytes)
         return false;
+    if (model->recorded_from && written->allocated_by == NONE)
+        return true; // it may have been filled before the window
     const char *writer = model_work_name(model, &model->calls[written->call]);
     for (const struct access *other = accesses->items; other < written; other++)
         if (other->may_write && !other->bytes && other->allocated_by == written->allocated_by &&

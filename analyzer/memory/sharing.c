@@ -48,7 +48,8 @@ static enum sharing sharing_of_pinned_memory(const struct model *model)
 uint8_t *sharing_find(const struct model *model, const struct accesses *accesses)
 {
     uint8_t *sharing = g_new(uint8_t, model->call_count);
-    enum sharing pinned = sharing_of_pinned_memory(model);
+    // What was allocated before a window may be of any kind.
+    enum sharing pinned = model->recorded_from ? SHARING_DECLARED : sharing_of_pinned_memory(model);
     g_autoptr(GHashTable) managed = g_hash_table_new(NULL, NULL); // address to size
     uint64_t bytes = 0;
     bool allocated = false, any_unknown = false;

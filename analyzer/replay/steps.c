@@ -79,6 +79,8 @@ static int64_t dependency_gap(const struct model *model, const struct call *call
 
 static int64_t latency(const struct call *call)
 {
+    if (call->marks & MARK_BEHIND_BACKLOG)
+        return call->gpu_start - call_issue_time(call);
     return call->reason == REASON_NOT_ISSUED
                ? CLAMP(call->gpu_start - call_issue_time(call), 0, LONGEST_LATENCY)
                : -1;
