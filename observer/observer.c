@@ -29,6 +29,7 @@ struct observing {
     struct hashes hashes;
     struct found_buffers found;
     void *nodes[MOST_GRAPH_NODES + 1];
+    const struct trace_file *trace; // that the burst, the watches and the hashes are of
 };
 
 static atomic_bool is_on, sees_buffers, may_hash, may_watch;
@@ -136,7 +137,9 @@ OFF_THE_CALL_PATH static struct observing *start_observing(struct thread *thread
     if (memory == MAP_FAILED)
         return NULL;
     thread->on_release = release;
-    return thread->observing = memory;
+    thread->observing = memory;
+    thread->observing->trace = session.file;
+    return memory;
 }
 
 // A filter that the program has installed since may kill it for what was allowed.
@@ -182,7 +185,13 @@ static bool is_nested(const struct thread *thread)
 
 void observer_before(struct thread *thread)
 {
-    if (!thread->observing || !thread->observing->watches.count || is_nested(thread))
+    if (!thread->observing || is_nested(thread))
+        return;
+    if (thread->observing->trace != session.file) {
+        release(thread);
+        thread->observing->trace = session.file;
+    }
+    if (!thread->observing->watches.count)
         return;
     if (thread->recorded)
         check_before_call(thread);

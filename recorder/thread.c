@@ -82,10 +82,6 @@ static void join_trace(struct thread *thread)
     memset(&thread->announced, 0,
            offsetof(struct thread, streams) - offsetof(struct thread, announced));
     thread->call_start_ns = 0;
-    bool was_busy = thread->busy;
-    if (thread->on_release)
-        thread->on_release(thread);
-    thread->busy = was_busy;
 }
 
 OFF_THE_CALL_PATH struct thread *thread_acquire(void)
