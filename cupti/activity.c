@@ -78,6 +78,16 @@ static bool is_captured(uint32_t correlation)
     return !session.follows_profiler;
 }
 
+static uint32_t record_shape(struct trace_shape shape)
+{
+    shape.id = intern(&shape, sizeof shape, TRACE_SHAPE);
+    if (!intern_is_written(shape.id)) {
+        thread_record(TRACE_SHAPE, &shape, sizeof shape, NULL);
+        intern_mark_written(shape.id);
+    }
+    return shape.id;
+}
+
 static void record_kernel(const void *record)
 {
     const CUpti_ActivityKernel9 *from = record;
@@ -90,15 +100,30 @@ static void record_kernel(const void *record)
         .static_shared = (uint32_t)from->staticSharedMemory,
         .dynamic_shared = (uint32_t)from->dynamicSharedMemory,
         .cluster_blocks = from->clusterX * from->clusterY * from->clusterZ};
-    shape.id = intern(&shape, sizeof shape, TRACE_SHAPE);
-    if (!intern_is_written(shape.id)) {
-        thread_record(TRACE_SHAPE, &shape, sizeof shape, NULL);
-        intern_mark_written(shape.id);
-    }
-    struct trace_kernel kernel = {OPERATION(from),       shape.id,
+    struct trace_kernel kernel = {OPERATION(from),       record_shape(shape),
                                   from->graphId,         (uint32_t)from->gridX,
                                   (uint16_t)from->gridY, (uint16_t)from->gridZ};
     thread_record(TRACE_KERNEL, &kernel, sizeof kernel, NULL);
+}
+
+// CUPTI does not tell its hardware queue, so it gets one that only its stream has.
+void activity_record_graph(struct trace_operation launch)
+{
+    launch.channel = (uint16_t)~launch.stream;
+    struct trace_kernel whole = {
+        launch, record_shape((struct trace_shape){.name = intern_string("a graph")}),
+        TRACE_WHOLE_GRAPH};
+    thread_record(TRACE_KERNEL, &whole, sizeof whole, NULL);
+}
+
+static void record_graph(const void *record)
+{
+    const CUpti_ActivityGraphTrace2 *from = record;
+    activity_record_graph((struct trace_operation){.correlation = from->correlationId,
+                                                   .start_ns = from->start,
+                                                   .end_ns = from->end,
+                                                   .stream = from->streamId,
+                                                   .context = (uint16_t)from->contextId});
 }
 
 static void record_transfer(const struct trace_transfer *transfer)
@@ -235,6 +260,7 @@ static void record_compilation(const void *record)
 
 static void (*const recorders[])(const void *record) = {
     [CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL] = record_kernel,
+    [CUPTI_ACTIVITY_KIND_GRAPH_TRACE] = record_graph,
     [CUPTI_ACTIVITY_KIND_MEMCPY] = record_copy,
     [CUPTI_ACTIVITY_KIND_MEMCPY2] = record_peer_copy,
     [CUPTI_ACTIVITY_KIND_MEMSET] = record_memset,

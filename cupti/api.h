@@ -26,6 +26,7 @@
 // As cuptiGetVersion counts.
 enum {
     CUPTI_12_4 = 22,
+    CUPTI_12_8 = 26,
     CUPTI_12_9 = 27,
     CUPTI_13_0 = 130000,
     CUPTI_13_2 = 130200

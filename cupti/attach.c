@@ -11,6 +11,7 @@
 #include "cupti/callbacks.h"
 #include "cupti/cures.h"
 #include "cupti/driver.h"
+#include "cupti/graph_timing.h"
 #include "cupti/links.h"
 #include "cupti/locate.h"
 #include "observer/observer.h"
@@ -55,7 +56,12 @@ static pthread_t collector;
 static sem_t ending;
 // Attaching is the program's doing, and may coincide with a window's opening or closing.
 static pthread_mutex_t switching = PTHREAD_MUTEX_INITIALIZER;
-static bool is_ready;
+static enum {
+    ABSENT,
+    LOADED,
+    SUBSCRIBED,
+    READY
+} stage;
 static atomic_bool is_suspended;
 
 static void hand_over(void)
@@ -74,11 +80,13 @@ static bool wait_for_end(void)
 // The first 13.0 can deadlock in disabling kernels. There they stay on, and are thrown away.
 static void disable_activities(void)
 {
+    graph_timing_stop();
     for (size_t i = 0; i < sizeof activities / sizeof *activities; i++)
         if (cupti.version >= activities[i].since &&
             (cupti.version != CUPTI_13_0 ||
              activities[i].kind != CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL))
             cupti.ActivityDisable(activities[i].kind);
+    cupti.ActivityDisable(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
 }
 
 // The program goes on, so no buffer is forced from CUPTI while the GPU may still fill it.
@@ -95,7 +103,9 @@ static void drain(void)
         wait_for_end();
     }
     wait_for_end(); // for the calls that awaited that work to return
-    callbacks_disable();
+    // A thread that is in a call as its callback goes off keeps one correlation id ever after.
+    if (!session.is_manual)
+        callbacks_disable();
 }
 
 // The last flush is made here too, so that the exiting thread can give up on it: that thread may be
@@ -170,30 +180,53 @@ static bool load(void)
     return cupti_resolve(library);
 }
 
-static void start(bool late)
+// This comes first: if another tool holds CUPTI, none of its settings may be touched.
+static bool subscribe(void)
 {
-    // Subscribing comes first: if another tool holds CUPTI, none of its settings may be touched.
-    if (!load() || !callbacks_subscribe()) {
+    if (stage == LOADED)
+        stage = callbacks_subscribe() ? SUBSCRIBED : ABSENT;
+    return stage != ABSENT;
+}
+
+static bool configure(void)
+{
+    cupti.SetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
+    return cupti_check(cupti.GetVersion(&cupti.version), "tell its version") &&
+           cupti_check(cupti.ActivityRegisterTimestampCallback(clock_now), "take our clock") &&
+           buffers_register();
+}
+
+// What fails once is not tried again.
+static bool turn_on(bool late)
+{
+    if (!subscribe())
+        return false;
+    bool is_first = stage != READY;
+    stage = callbacks_enable() && (!is_first || configure()) && enable_activities(late) ? READY
+                                                                                        : ABSENT;
+    if (stage == READY && is_first)
+        facts_record(TRACE_FACT_CUPTI, "%u", cupti.version);
+    return stage == READY;
+}
+
+// A subscription alone slows the launch of a graph, so it waits for the first window.
+static void start(bool late, bool curing)
+{
+    bool records = session_is_recording() && !is_suspended;
+    stage = load() ? LOADED : ABSENT;
+    if (stage == ABSENT || ((records || curing) && !subscribe())) {
         cures_enable(NULL);
         return;
     }
-    bool records = session_is_recording() && !is_suspended;
-    if (session.state == SESSION_OVER || (records && !callbacks_enable()))
+    if (session.state == SESSION_OVER || (records && !turn_on(late)))
         return;
-    cupti.SetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
-    if (!cupti_check(cupti.GetVersion(&cupti.version), "tell its version") ||
-        !cupti_check(cupti.ActivityRegisterTimestampCallback(clock_now), "take our clock") ||
-        !buffers_register())
-        return;
-    if (records && !enable_activities(late))
-        return;
-    facts_record(TRACE_FACT_CUPTI, "%u", cupti.version);
+    if (records && !late)
+        graph_timing_start();
     clock_prepare();
     observer_start(driver_symbol, late);
     if (python_is_loaded() && !(late && permission_count_filters()) && !permission_to_read_memory())
         python_allow_reading_waiters(permission_count_filters);
     sampler_start(late);
-    is_ready = true;
     if (records)
         start_collector();
 }
@@ -217,7 +250,7 @@ void cupti_attach(bool late)
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pthread_mutex_lock(&switching);
-    start(late);
+    start(late, curing);
     pthread_mutex_unlock(&switching);
     pthread_setcancelstate(cancel_state, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -232,11 +265,9 @@ void cupti_resume(void)
 {
     pthread_mutex_lock(&switching);
     is_suspended = false;
-    if (is_ready && !collecting) {
+    if (!collecting && turn_on(true)) {
         observer_resume();
         sampler_resume();
-        if (callbacks_enable())
-            enable_activities(true);
         start_collector();
     }
     pthread_mutex_unlock(&switching);
@@ -249,8 +280,10 @@ bool cupti_suspend(void)
     bool has_ended = true;
     if (atomic_exchange(&collecting, false))
         has_ended = end_collector();
-    else if (is_ready)
+    else if (stage == READY)
         drain();
+    else
+        callbacks_disable();
     pthread_mutex_unlock(&switching);
     if (!has_ended)
         facts_record(

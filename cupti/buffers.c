@@ -27,6 +27,12 @@ enum {
 // Spares are zeroed on CUPTI's thread, so the program's threads pay for neither that nor faults.
 static uint8_t *_Atomic spares[MOST_SPARES];
 static atomic_long lent, lent_bytes, finished_in_period, finished_in_last_period;
+static _Atomic uint64_t records_seen;
+
+uint64_t buffers_records_seen(void)
+{
+    return records_seen;
+}
 
 long buffers_lent(void)
 {
@@ -103,6 +109,7 @@ static void CUPTIAPI take_back(CUcontext context, uint32_t stream, uint8_t *buff
         if (!is_behind)
             activity_record(record);
     finished_in_period += count;
+    records_seen += (uint64_t)count;
     record_drops(is_behind ? (uint64_t)count : 0);
     buffers_count_drops(context, stream);
     bool is_small = size % RECORD_ROOM == LEAST_BUFFER_SIZE % RECORD_ROOM;

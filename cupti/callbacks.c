@@ -1,13 +1,17 @@
 #include "cupti/callbacks.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "cupti/activity.h"
 #include "cupti/cures.h"
 #include "cupti/decoders.h"
+#include "cupti/graph_timing.h"
 #include "cupti/harmless.h"
 #include "observer/observer.h"
 #include "recorder/call.h"
+#include "recorder/call_path.h"
+#include "recorder/clock.h"
 #include "recorder/facts.h"
 #include "recorder/intern.h"
 #include "sampler/sampler.h"
@@ -18,6 +22,7 @@ enum {
 
 static CUpti_SubscriberHandle subscriber;
 static const struct decoder *decoder_of[LAYER_LIMIT][MOST_CALLBACK_IDS];
+static uint8_t switched_calls[MOST_CALLBACK_IDS]; // by the driver's ids
 // These serve every call that has no row.
 static const struct decoder other_calls[] = {{CUPTI_CB_DOMAIN_DRIVER_API, .call = CALL_other},
                                              {CUPTI_CB_DOMAIN_RUNTIME_API, .call = CALL_other}};
@@ -134,6 +139,38 @@ static void leave(const struct decoder *decoder, const CUpti_CallbackData *data)
     call_leave(thread, layer, result);
 }
 
+OFF_THE_CALL_PATH static void record_untimed_graph(const CUpti_CallbackData *data)
+{
+    struct thread *thread = call_entered(LAYER_DRIVER);
+    uint64_t now = clock_now();
+    if (thread && thread->recorded)
+        activity_record_graph((struct trace_operation){.correlation = data->correlationId,
+                                                       .start_ns = now,
+                                                       .end_ns = now,
+                                                       .stream = thread->draft.stream,
+                                                       .context = thread->draft.context});
+}
+
+// These two see every such call, recorded or not.
+static void enter_switched(enum switched_call kind, const struct decoder *decoder,
+                           const CUpti_CallbackData *data)
+{
+    struct trace_call call = {0};
+    if (decoder->call == CALL_cuGraphLaunch)
+        decoder_read_arguments(decoder, data->functionParams, &call);
+    graph_timing_enter(kind, call.object);
+}
+
+static void leave_switched(const struct decoder *decoder, const CUpti_CallbackData *data)
+{
+    struct trace_call call = {0};
+    bool succeeded = !*(const int *)data->functionReturnValue;
+    if (decoder->call == CALL_cuGraphInstantiate && succeeded)
+        decoder_read_results(decoder, data->functionParams, &call);
+    if (graph_timing_leave(call.object) && succeeded)
+        record_untimed_graph(data);
+}
+
 __attribute__((hot, flatten)) static void CUPTIAPI on_callback(void *unused,
                                                                CUpti_CallbackDomain domain,
                                                                CUpti_CallbackId id,
@@ -148,10 +185,17 @@ __attribute__((hot, flatten)) static void CUPTIAPI on_callback(void *unused,
     } else if (id < MOST_CALLBACK_IDS && decoder_of[layer_of(domain)][id]) {
         const struct decoder *decoder = decoder_of[layer_of(domain)][id];
         const CUpti_CallbackData *data = payload;
-        if (data->callbackSite == CUPTI_API_ENTER)
+        enum switched_call kind =
+            domain == CUPTI_CB_DOMAIN_DRIVER_API ? switched_calls[id] : SWITCHED_NONE;
+        if (data->callbackSite == CUPTI_API_ENTER) {
             enter(decoder, id, data);
-        else
+            if (kind)
+                enter_switched(kind, decoder, data);
+        } else {
+            if (kind)
+                leave_switched(decoder, data);
             leave(decoder, data);
+        }
     }
     if (domain == CUPTI_CB_DOMAIN_DRIVER_API &&
         ((const CUpti_CallbackData *)payload)->callbackSite == CUPTI_API_EXIT)
@@ -163,11 +207,16 @@ __attribute__((hot, flatten)) static void CUPTIAPI on_callback(void *unused,
 static void list_others(const struct decoder *other)
 {
     const char *name = NULL;
-    for (unsigned id = 1; id < MOST_CALLBACK_IDS; id++)
-        if (!decoder_of[layer_of(other->domain)][id] &&
-            cupti.GetCallbackName(other->domain, id, &name) == CUPTI_SUCCESS && name &&
-            !call_is_harmless(name))
+    for (unsigned id = 1; id < MOST_CALLBACK_IDS; id++) {
+        if (cupti.GetCallbackName(other->domain, id, &name) != CUPTI_SUCCESS || !name)
+            continue;
+        if (!decoder_of[layer_of(other->domain)][id] && !call_is_harmless(name))
             decoder_of[layer_of(other->domain)][id] = other;
+        if (strstr(name, "cuGraph") == name && !strstr(name, "Graphics"))
+            switched_calls[id] = SWITCHED_GRAPH_CALL;
+        else if (strstr(name, "cuLaunch") == name)
+            switched_calls[id] = SWITCHED_KERNEL_LAUNCH;
+    }
 }
 
 bool callbacks_subscribe(void)

@@ -352,6 +352,11 @@ Kernels and transfers start alike:
 46  u16  grid_z
 ```
 
+With 0xffffffff for _graph_, the record stands for a whole launch of a graph,
+whose nodes have none. Its shape is named "a graph". If it has no length,
+the launch was not timed. The times of a graph's nodes are not to be believed
+in the last launch before such a one.
+
 ## 14 transfer
 
 ```
@@ -553,7 +558,7 @@ value in a stack, without bit 32.
 # LIMITS
 
 *cctrace* refuses a trace with more than 400 million calls and GPU
-operations, a million threads, a million streams, 65,535 contexts,
+operations (with the nodes of whole graphs), a million threads, a million streams, 65,535 contexts,
 or 4,096 device and link records. Under *ulimit -v* it refuses one
 unless the limit is 32 MiB more than ten times the size of its
 records. A time more than 52 days after the start, or more than a second after

@@ -58,14 +58,33 @@ memory. Running native code needs perf events, as accesses do, or
 CCTRACE_SAMPLING=signal. Perf events show time in the kernel only with
 _kernel.perf_event_paranoid_ at 1 or less, or CAP_PERFMON.
 
+# GRAPHS
+
+Timing a node costs about a microsecond, which ruins a graph of short
+kernels. So the nodes of each executable graph are timed in its first 16
+launches, and then in pairs of launches that come ever more seldom. Other
+launches are timed as a whole. The analyzer fits the nodes of the last timed
+launch into each, and the report says to how many it did that. Two launches
+at the end of each timed run have no usable times, and are placed by their
+stream's order. While one is issued, other threads' launches wait, for at most
+20 ms.
+
+Set CCTRACE_GRAPHS=nodes if a graph's kernels change from launch to launch,
+as with conditional nodes or updates.
+
+Every node is timed anyway with a CUPTI before 12.8 or the first release of 13.0,
+with CCTRACE_CAPTURE=profiler, and if recording begins after CUDA has started,
+as in most windows: CUPTI would crash on a graph that it had not seen made.
+
 # WINDOWS
 
 With CCTRACE_DELAY, CCTRACE_DURATION or CCTRACE_CAPTURE=manual, a thread
 named _cctrace-window_ opens and closes windows. Each has its own trace.
 One that the clock closes is reported on at once, as at exit.
 
-Outside a window CUPTI is held, but its callbacks and records are off, the
-library's threads sleep and no file is open or mapped. A closing window
+Until the first window, CUPTI is not started. After one its records are off, but it
+stays in the process; see LIMITS. Outside a window the
+library's threads sleep, and no file is open or mapped. A closing window
 waits for the work that was issued in it, until none has ended for 2 seconds;
 the program does not wait with it.
 
@@ -114,6 +133,10 @@ line, and the program runs.
 	Times with a unit, such as _500ms_, _10s_ or _2h_. Recording starts so long
 	after the library was loaded, or with CUDA if that is later, and lasts so long.
 	*profiler* takes neither, and *manual* no delay.
+
+*CCTRACE_GRAPHS*
+	*auto* (the default), or *nodes* to time every node in every launch; see
+	GRAPHS.
 
 *CCTRACE_OBSERVE*
 	*all* (the default), or *calls* to observe nothing of the program's data. The
@@ -294,7 +317,9 @@ TORCHELASTIC_RUN_ID.
 	those that it returns while over the limit are counted and not stored.
 
 *Windows*
-	An NVTX range that one window saw begin is not in the next. The first release
+	Once CUPTI has timed kernels, launches stay slower; _docs/performance.md_ has the
+	figures. Only cuptiFinalize ends that, and it made a graph fault, so it is not
+	called. An NVTX range that one window saw begin is not in the next. The first release
 	of CUPTI 13.0 can deadlock when its kernel records are turned off, so it keeps
 	making them, at their usual cost; use 13.0 Update 1 or later.
 

@@ -33,6 +33,7 @@ static const struct variable {
     VARIABLE("CCTRACE_CAPTURE", capture, "all"),
     VARIABLE("CCTRACE_DELAY", delay, ""),
     VARIABLE("CCTRACE_DURATION", duration, ""),
+    VARIABLE("CCTRACE_GRAPHS", graphs, "auto"),
     VARIABLE("CCTRACE_OBSERVE", observe, "all"),
     VARIABLE("CCTRACE_SAMPLING", sampling, "auto"),
 };

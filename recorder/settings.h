@@ -13,7 +13,7 @@ struct settings {
     char library[PATH_MAX];   // this library's real path
     char library_dir[PATH_MAX];
     char output[PATH_MAX], report[PATH_MAX], index[PATH_MAX], cupti[PATH_MAX];
-    char max_size[64], capture[64], observe[64], sampling[64], delay[64], duration[64];
+    char max_size[64], capture[64], observe[64], sampling[64], graphs[64], delay[64], duration[64];
     uint64_t loaded_ns; // by CLOCK_MONOTONIC
 };
 

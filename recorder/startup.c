@@ -146,6 +146,8 @@ static bool accept_settings(void)
     if (strcasecmp(settings.sampling, "auto") != 0 &&
         strcasecmp(settings.sampling, "signal") != 0 && strcasecmp(settings.sampling, "off") != 0)
         return REFUSE("CCTRACE_SAMPLING=%s is none of auto, signal and off", settings.sampling);
+    if (strcasecmp(settings.graphs, "auto") != 0 && strcasecmp(settings.graphs, "nodes") != 0)
+        return REFUSE("CCTRACE_GRAPHS=%s is neither auto nor nodes", settings.graphs);
     const char *fault = choose_path(wanted_path);
     return !fault || REFUSE("CCTRACE_OUTPUT=%.200s: %s", settings.output, fault);
 }
@@ -187,7 +189,10 @@ OFF_THE_CALL_PATH bool startup_open_session(void)
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pthread_mutex_lock(&opening);
-    bool began = session.state == SESSION_IDLE && (session.state = begin_session()) != SESSION_OVER;
+    bool was_idle = session.state == SESSION_IDLE;
+    if (was_idle)
+        session.state = begin_session();
+    bool began = was_idle && session.state != SESSION_OVER;
     pthread_mutex_unlock(&opening);
     if (began) {
         facts_record_process();

@@ -11,6 +11,7 @@ import re
 import shutil
 import signal
 import subprocess
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from advice.judge import Recording, advice_of, unproven
 from advice.programs import LIBRARIES
 from advice.record import record
 from conftest import BUILD
+from hazards.server import serving, until
 
 APPS = BUILD / "testapps"
 LIBRARY, ANALYZER = standin.LIBRARY, BUILD / "analyzer/cli/cctrace"
@@ -40,9 +42,9 @@ def has_gpu():
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not has_gpu(), reason="there is no NVIDIA GPU")]
 
 
-def run(folder, program, argument, **variables):
+def execute(folder, program, argument, **variables):
     tracer = {"LD_PRELOAD": str(LIBRARY), "CCTRACE_OUTPUT": str(folder / "%p.cct")}
-    done = subprocess.run(
+    return subprocess.run(
         [APPS / program, argument],
         cwd=folder,
         env=os.environ | tracer | variables,
@@ -51,7 +53,10 @@ def run(folder, program, argument, **variables):
         errors="replace",
         timeout=60,
     )
-    return done, standin.only_trace(folder)
+
+
+def run(folder, program, argument, **variables):
+    return execute(folder, program, argument, **variables), standin.only_trace(folder)
 
 
 def run_app(folder, name, **variables):
@@ -232,3 +237,76 @@ def test_capture_between_profiler_start_and_stop(tmp_path):
     trace = run_scenario(tmp_path, "profiler", CCTRACE_CAPTURE="profiler")
     assert len(launches(trace)) == 1
     assert finished_kernels(trace) == {"special": 1}
+
+
+def kernel_times(trace):
+    """As the analyzer has them: (runs, microseconds each) of the two kernels of a Round."""
+    listed = json.loads(
+        subprocess.check_output([ANALYZER, "summary", "--format", "json", trace.path])
+    )["kernels"]
+    return {
+        name: (each["count"], each["ns"] / each["count"] / 1000)
+        for each in listed
+        for name in re.findall("increment|special|a graph", each["name"])
+    }
+
+
+@pytest.mark.parametrize(("scenario", "count"), [("graphs", 200), ("graphs-on-threads", 480)])
+def test_graphs_are_timed_whole_and_keep_their_kernels(scenario, count, tmp_path):
+    trace = run_scenario(tmp_path, scenario)
+    names = Counter(trace.kernel_name(kernel) for kernel in trace["kernel"] if kernel.graph)
+    assert names["a graph"] > count / 2
+    assert json.loads(report(trace, "--format", "json"))["status"].startswith("complete")
+    times = kernel_times(trace)
+    if scenario == "graphs":
+        assert times == {
+            "increment": (count, pytest.approx(100, rel=0.1)),
+            "special": (count, pytest.approx(300, rel=0.1)),
+        }
+    assert times["increment"][0] == times["special"][0] > 0.9 * count
+
+
+def test_a_graph_that_is_timed_whole_spoils_no_other_record(tmp_path):
+    assert execute(tmp_path, "life_cycle", "graph-among-kernels").returncode == 0
+    command = [ANALYZER, "summary", "--format", "json", *tmp_path.glob("*.cct")]
+    kernels = {
+        each["name"]: each for each in json.loads(subprocess.check_output(command))["kernels"]
+    }
+    assert (kernels["spin"]["count"], kernels["special"]["count"]) == (340_000, 400_000)
+    assert max(kernels[name]["longest_ns"] for name in ("spin", "special")) < 100_000
+
+
+def assert_served(trace, found):
+    assert found["status"].startswith("complete; all calls have stacks"), found["caveats"]
+    assert [each for each in found["findings"] if each["cause"] == "missing-sync"] == []
+    assert {"routine", "special"} <= set(re.findall("routine|special", str(trace.strings)))
+    worked = {kernel.correlation for kernel in trace["kernel"] if kernel.end_ns}
+    launched = {call.correlation for call in trace.calls() if "Launch" in call.name}
+    assert len(launched) > 100 and launched <= worked
+
+
+def test_start_and_stop_record_windows_of_a_server(tmp_path):
+    tracer = {"LD_PRELOAD": str(LIBRARY), "CCTRACE_CAPTURE": "manual"}
+    reports = []
+    with serving(
+        [APPS / "life_cycle", "server"], tmp_path, os.environ | tracer, ANALYZER
+    ) as server:
+        for _ in range(3):
+            server.start()
+            time.sleep(0.2)
+            reports.append(json.loads(server.stop("--format", "json").stdout))
+    for trace, found in zip(standin.traces(tmp_path), reports, strict=True):
+        assert_served(trace, found)
+
+
+@pytest.mark.parametrize("delay", ["0s", "2s"])
+def test_run_reports_on_a_window_while_the_server_goes_on(delay, tmp_path):
+    options = "--delay", delay, "--duration", "1.5s", "--format", "json"
+    command = [ANALYZER, "run", *options, APPS / "life_cycle", "server"]
+    with serving(command, tmp_path, os.environ) as server:
+        until(lambda: server.log().endswith("}\n"))
+        size = standin.only_trace(tmp_path).path.stat().st_size
+        time.sleep(0.2)
+    trace = standin.only_trace(tmp_path)
+    assert trace.path.stat().st_size == size
+    assert_served(trace, json.loads(server.log()))

@@ -39,6 +39,7 @@ def test_output_patterns(tmp_path, pattern, name):
         ("CCTRACE_MAX_SIZE", "-0.5G", "not a size"),
         ("CCTRACE_MAX_SIZE", "5X", "not a size"),
         ("CCTRACE_MAX_SIZE", "99999999999T", "not a size"),
+        ("CCTRACE_GRAPHS", "some", "neither auto nor nodes"),
         ("CCTRACE_CAPTURE", "some", "neither all nor profiler"),
     ],
 )

@@ -29,7 +29,9 @@ MANUAL = {"CCTRACE_CAPTURE": "manual"}
 
 
 def server(folder, *orders, runtime="", **variables):
-    return serving([f"{HAZARDS}{runtime}", "server", *orders], folder, standin.environment(True, **variables))
+    return serving(
+        [f"{HAZARDS}{runtime}", "server", *orders], folder, standin.environment(True, **variables)
+    )
 
 
 def run_server(folder, *options):
@@ -76,11 +78,11 @@ def test_outside_a_window_cupti_is_off_and_nothing_grows(tmp_path):
     with server(tmp_path, **MANUAL) as process:
         assert process.ask("enabled") == 0
         process.start()
-        assert process.ask("request", "enabled") > 100
+        assert process.ask("request", "recording") > 0
         process.stop()
         (path,) = tmp_path.glob("*.cct")
         sealed = path.read_bytes()
-        assert process.ask("enabled") == 0
+        assert process.ask("recording") == 0
         assert process.ask("many", "many") < 64 << 10 or standin.sanitizers()
         assert "cctrace" not in threads_of(process)
         maps = Path(f"/proc/{process.pid}/maps").read_text()
@@ -90,10 +92,9 @@ def test_outside_a_window_cupti_is_off_and_nothing_grows(tmp_path):
 
 
 def test_a_cure_outlasts_a_window(tmp_path):
-    with server(tmp_path, CCTRACE_CURE="keep-pool", **MANUAL) as process:
-        hooks = process.ask("enabled")
-        window(process, "request")
-        assert process.ask("enabled") == hooks > 0
+    with server(tmp_path, CCTRACE_CURE="keep-pool", CCTRACE_DURATION="10ms") as process:
+        until(lambda: standin.only_trace(tmp_path).header.end_ns)
+        assert process.ask("enabled") == 4  # the calls that allocate from a pool
 
 
 def test_windows_open_and_close_among_busy_threads(tmp_path):
@@ -167,6 +168,13 @@ def test_a_window_that_is_open_at_exit_ends_as_any_trace(tmp_path):
         process.ask("request")
     assert_complete(standin.only_trace(tmp_path), LAUNCHES)
     assert "a window of the run" in " ".join(process.log().split())
+
+
+def test_a_watch_that_outlives_its_window_harms_no_later_one(tmp_path):
+    with server(tmp_path, **MANUAL) as process:
+        window(process, "request")
+        process.start()
+    assert [bool(trace.header.end_ns) for trace in standin.traces(tmp_path)] == [True, True]
 
 
 def test_start_and_stop_say_what_is_wrong(tmp_path):

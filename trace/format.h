@@ -265,6 +265,10 @@ struct trace_operation {
     uint16_t channel; // the hardware queue
 };
 
+// For `graph`: this is no kernel but a whole launch of one, which was not timed if it has no
+// length.
+#define TRACE_WHOLE_GRAPH UINT32_MAX
+
 struct trace_kernel {
     struct trace_operation operation;
     uint32_t shape;

@@ -155,6 +155,17 @@ static void note_old_cupti(struct report *report, const struct model *model)
             "This CUPTI does not report the loading of kernels, so lazy-loading cannot be found; set CCTRACE_CUPTI to 12.4 or later.");
 }
 
+static void note_estimated_graphs(struct report *report, const struct model *model)
+{
+    if (model->estimated_launches)
+        CAVEAT(
+            report,
+            "%s graph launch%s timed as a whole, and %s the kernels and copies of an earlier one, scaled to fit%s. CCTRACE_GRAPHS=nodes times them all, but slows graphs of short kernels.",
+            COUNT(model->estimated_launches), model->estimated_launches == 1 ? " was" : "es were",
+            model->estimated_launches == 1 ? "shows" : "show",
+            model->has_condensed_graphs ? "; all runs of a kernel in one launch count as one" : "");
+}
+
 static void note_unseen_data(struct report *report, const struct model *model)
 {
     // A refusal may come late, after some were seen.
@@ -305,6 +316,7 @@ void overview_trace(struct report *report, const struct model *model, const stru
     if (!overview_calls(report, model))
         state = MAX(state, STATE_FAULTED);
     note_old_cupti(report, model);
+    note_estimated_graphs(report, model);
     if (model->is_imported) {
         note_import(report, model);
     } else {

@@ -25,7 +25,8 @@ static bool build(struct building *building, GError **error)
     build_topology(building);
     build_ranges(building);
     build_call_names(building);
-    build_join(building);
+    if (!build_join(building, error))
+        return false;
     sum_lengths(model->stalls, model->stall_count);
     sum_lengths(model->sleeps, model->sleep_count);
     if (building->options->progress)

@@ -39,12 +39,15 @@ struct building {
     GArray *stalls, *stream_names, *sightings, *samples;
     GArray *untimed; // the correlation of each GPU record that came with no times
     GArray *callers; // the id of each thread that made calls, which they refer to by its place here
+    uint64_t record_bytes, address_space;
+    bool has_whole_graphs;
 };
 
 bool build_read(struct building *building, GError **error);
 void build_topology(struct building *building);
 void build_call_names(struct building *building);
-void build_join(struct building *building);
+bool build_join(struct building *building, GError **error);
+bool build_graph_nodes(struct building *building, GError **error); // a part of that
 void build_ranges(struct building *building);
 void build_shapes(struct building *building);
 void build_sites(struct building *building);
@@ -58,6 +61,8 @@ void build_explanations(struct model *model);
 void build_backlog(struct model *model);
 bool build_scope(struct model *model, const struct scope *scope, GError **error);
 
+// Whether the model may have so many more operations than the trace has records.
+bool building_has_room(const struct building *building, uint64_t operations, GError **error);
 // False for a time that no run can have reached.
 bool building_time(const struct building *building, uint64_t raw, int64_t *time);
 // The index of the thread with this id in the trace, or NONE.

@@ -98,7 +98,7 @@ static bool take_operation(struct model *model, struct operation *operation)
         model->damaged_places++;
         return false;
     }
-    operation->in_graph = call_role(call) == ROLE_GRAPH_LAUNCH;
+    operation->in_graph = call_role(call) == ROLE_GRAPH_LAUNCH && !operation->is_estimated;
     note_operation(call, operation);
     return true;
 }
@@ -214,7 +214,6 @@ static void order_operations(struct model *model)
         permutation_apply(operations, sizeof *operations, order, count);
     g_free(order);
     trim_early_starts(model);
-    keys = new_keys(count);
     for (uint32_t first = 0, end; first < count; first = end) {
         uint32_t call = operations[first].call;
         for (end = first + 1; end < count && operations[end].call == call;)
@@ -223,10 +222,15 @@ static void order_operations(struct model *model)
             qsort(operations + first, end - first, sizeof *operations, compare_operations);
         if (call != NONE)
             model->calls[call].first_operation = first;
-        for (uint32_t i = first; i < end; i++)
-            keys[i] = operations[i].start;
     }
-    model->operations_by_start = permutation_sorting(keys, count);
+}
+
+static void index_operations_by_start(struct model *model)
+{
+    int64_t *keys = new_keys(model->operation_count);
+    for (uint32_t i = 0; i < model->operation_count; i++)
+        keys[i] = model->operations[i].start;
+    model->operations_by_start = permutation_sorting(keys, model->operation_count);
 }
 
 static int compare_intervals(const void *left, const void *right)
@@ -339,7 +343,7 @@ static void renumber_calls(struct building *building, uint32_t *moved)
     g_free(moved);
 }
 
-void build_join(struct building *building)
+bool build_join(struct building *building, GError **error)
 {
     struct model *model = building->model;
     const char *blocking = model_fact(model, TRACE_FACT_ENV "CUDA_LAUNCH_BLOCKING");
@@ -350,4 +354,8 @@ void build_join(struct building *building)
     renumber_calls(building, merge_polls(model));
     attach_overheads(building);
     order_operations(model);
+    if (!build_graph_nodes(building, error))
+        return false;
+    index_operations_by_start(model);
+    return true;
 }

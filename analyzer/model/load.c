@@ -33,7 +33,6 @@ struct reading {
     struct trace_reader reader;
     GArray *calls, *arguments, *operations, *sleeps;
     GHashTable *fact_sequences, *caller_numbers;
-    uint64_t record_bytes, address_space;
     uint64_t last_key;
     uint32_t last_stream, last_caller;
 };
@@ -168,8 +167,12 @@ static void read_kernel(struct reading *reading, const void *record)
 {
     const struct trace_kernel *from = record;
     uint64_t blocks = (uint64_t)from->grid_x * from->grid_y * from->grid_z;
+    bool is_whole_graph = from->graph == TRACE_WHOLE_GRAPH;
+    reading->building->has_whole_graphs |= is_whole_graph;
     add_operation(reading, &from->operation,
-                  (struct operation){.size = blocks, .shape = MIN(from->shape, NONE - 1)});
+                  (struct operation){.size = blocks,
+                                     .shape = MIN(from->shape, NONE - 1),
+                                     .is_estimated = is_whole_graph});
 }
 
 static void read_transfer(struct reading *reading, const void *record)
@@ -314,6 +317,33 @@ static void (*const readers[TRACE_KIND_LIMIT])(struct reading *reading, const vo
     [TRACE_SAMPLE] = keep_whole,
 };
 
+static bool refuse_count(const struct building *building, size_t most, const char *what,
+                         GError **error)
+{
+    return error_set(error, "%s: the trace has more than the limit of %zu %s",
+                     building->model->path, most, what);
+}
+
+// `bytes` are those of the records so far, and `all_bytes` what they may come to.
+static bool fits_in_memory(const struct building *building, uint64_t bytes, uint64_t all_bytes,
+                           GError **error)
+{
+    return SPACE_TO_START + SPACE_PER_RECORD_BYTE * bytes <= building->address_space ||
+           error_set(error, "%s: the trace may take up to %s of memory, and ulimit -v allows %s",
+                     building->model->path,
+                     BYTES(SPACE_TO_START + SPACE_PER_RECORD_BYTE * all_bytes),
+                     BYTES(building->address_space));
+}
+
+bool building_has_room(const struct building *building, uint64_t operations, GError **error)
+{
+    const struct model *model = building->model;
+    if (operations + model->call_count + model->operation_count > MOST_RECORDS)
+        return refuse_count(building, MOST_RECORDS, "calls and GPU operations", error);
+    uint64_t bytes = building->record_bytes + operations * sizeof(struct trace_kernel);
+    return fits_in_memory(building, bytes, bytes, error);
+}
+
 static bool within_limits(const struct reading *reading, GError **error)
 {
     const struct building *building = reading->building;
@@ -330,15 +360,8 @@ static bool within_limits(const struct reading *reading, GError **error)
     };
     for (size_t i = 0; i < G_N_ELEMENTS(limits); i++)
         if (limits[i].count > limits[i].most)
-            return error_set(error, "%s: the trace has more than the limit of %zu %s",
-                             building->model->path, limits[i].most, limits[i].what);
-    if (SPACE_TO_START + SPACE_PER_RECORD_BYTE * reading->record_bytes > reading->address_space)
-        return error_set(error,
-                         "%s: the trace may take up to %s of memory, and ulimit -v allows %s",
-                         building->model->path,
-                         BYTES(SPACE_TO_START + SPACE_PER_RECORD_BYTE * reading->reader.file_size),
-                         BYTES(reading->address_space));
-    return true;
+            return refuse_count(building, limits[i].most, limits[i].what, error);
+    return fits_in_memory(building, building->record_bytes, reading->reader.file_size, error);
 }
 
 static bool read_records(struct reading *reading, GError **error)
@@ -347,7 +370,7 @@ static bool read_records(struct reading *reading, GError **error)
     const struct model_options *options = reading->building->options;
     uint64_t chunk = 0;
     for (const struct trace_record *record; (record = trace_reader_next(reader));) {
-        reading->record_bytes += record->size;
+        reading->building->record_bytes += record->size;
         if (readers[record->kind])
             readers[record->kind](reading, record);
         if (!readers[record->kind] || record->kind == TRACE_FACT || record->kind == TRACE_STRING)
@@ -378,7 +401,8 @@ bool build_read(struct building *building, GError **error)
     struct model *model = building->model;
     struct rlimit space = {RLIM_INFINITY};
     getrlimit(RLIMIT_AS, &space);
-    struct reading reading = {building, .address_space = space.rlim_cur};
+    building->address_space = space.rlim_cur;
+    struct reading reading = {building};
     if (!trace_reader_open(&reading.reader, building->path))
         return error_set(error, "%s: %s", model->path, reading.reader.error);
     model->header = reading.reader.header;

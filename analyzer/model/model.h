@@ -113,8 +113,9 @@ struct operation {
     uint32_t stream; // a graph's branches run on streams of their own
     uint16_t channel;
     uint8_t direction;       // enum trace_direction
-    uint8_t host_memory : 7; // enum trace_memory, of the transfer's host side
-    bool in_graph : 1;
+    uint8_t host_memory : 6; // enum trace_memory, of the transfer's host side
+    bool in_graph : 1;       // and timed by itself, which slows the graph
+    bool is_estimated : 1;   // its graph was timed as a whole
 };
 
 struct shape {
@@ -262,8 +263,10 @@ struct model {
     bool launch_blocking, uses_managed_memory;
     bool cut; // the file is shorter than it was
     uint64_t dropped_records, unknown_records, damaged_places;
-    uint32_t first_outstanding; // a call, or NONE
-    uint64_t lost_work;         // calls whose work is known to have ended, and has no record
+    uint32_t estimated_launches; // of graphs, whose nodes are those of an earlier launch
+    bool has_condensed_graphs;   // in those, one node stands for all that are alike
+    uint32_t first_outstanding;  // a call, or NONE
+    uint64_t lost_work;          // calls whose work is known to have ended, and has no record
 };
 
 // The error starts with the path.

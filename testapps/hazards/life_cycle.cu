@@ -1,6 +1,7 @@
 // What a tracer must live through on a real driver. Every scenario begins with LAUNCHES finished
 // launches of `routine`; what it adds uses `special`, so that a trace tells the two apart.
 #include "testapps/testapp.h"
+#include <atomic>
 #include <csignal>
 #include <cuda_profiler_api.h>
 #include <pthread.h>
@@ -232,6 +233,106 @@ static void run()
 
 } // namespace crowd
 
+__global__ void increment(int *values, unsigned us)
+{
+    spin_for(us);
+    values[threadIdx.x]++;
+}
+
+// A graph that uploads, works for 100 us and 300 us, and downloads.
+struct Round {
+    static constexpr size_t VALUES = 1 << 20;
+    cudaStream_t stream = make_stream();
+    int *host = pinned_zeros<int>(VALUES), *device, count = 0;
+    cudaGraphExec_t executable;
+
+    Round()
+    {
+        cudaGraph_t graph;
+        CHECK(cudaMalloc(&device, VALUES * sizeof *device));
+        CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
+        CHECK(cudaMemcpyAsync(device, host, VALUES * sizeof *host, TO_DEVICE, stream));
+        increment<<<1, 1, 0, stream>>>(device, 100);
+        special<<<1, 1, 0, stream>>>(300);
+        CHECK(cudaMemcpyAsync(host, device, VALUES * sizeof *host, TO_HOST, stream));
+        CHECK(cudaStreamEndCapture(stream, &graph));
+        CHECK(cudaGraphInstantiate(&executable, graph, 0));
+        CHECK(cudaGraphDestroy(graph));
+    }
+    ~Round()
+    {
+        CHECK(cudaGraphExecDestroy(executable));
+    }
+    void run(int times)
+    {
+        for (int launch = 0; launch < times; launch++) {
+            CHECK(cudaGraphLaunch(executable, stream));
+            CHECK(cudaStreamSynchronize(stream));
+            EXPECT(*host == ++count);
+        }
+    }
+};
+
+static void launch_graphs()
+{
+    Round().run(100);
+    Round().run(100);
+}
+
+// More records pass than CUPTI has places for, while a graph whose nodes were timed goes on.
+static void launch_graph_among_kernels()
+{
+    cudaStream_t stream = make_stream(), other = make_stream();
+    cudaGraph_t graph;
+    cudaGraphExec_t executable;
+    CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
+    for (int node = 0; node < 200; node++)
+        special<<<1, 1, 0, stream>>>(0);
+    CHECK(cudaStreamEndCapture(stream, &graph));
+    CHECK(cudaGraphInstantiate(&executable, graph, 0));
+    for (int round = 0; round < 2000; round++) {
+        for (int launch = 0; launch < (round < 300 ? 0 : 200); launch++)
+            spin<<<1, 1, 0, other>>>(0);
+        CHECK(cudaGraphLaunch(executable, stream));
+        CHECK(cudaDeviceSynchronize());
+    }
+}
+
+// Graphs are made and launched while the tracer switches between nodes and wholes for others.
+static void launch_graphs_on_threads()
+{
+    std::vector<std::thread> threads;
+    for (int thread = 0; thread < 4; thread++)
+        threads.emplace_back([] {
+            for (int graph = 0; graph < 2; graph++)
+                Round().run(60);
+        });
+    threads.emplace_back([] {
+        cudaStream_t stream = make_stream();
+        for (int batch = 0; batch < 100; batch++)
+            run_routine(stream);
+    });
+    for (std::thread &thread : threads)
+        thread.join();
+}
+
+// Until its input ends.
+static void serve()
+{
+    static std::atomic<bool> is_ending;
+    Round round;
+    std::thread worker([&] {
+        for (cudaStream_t stream = make_stream(); !is_ending; run_routine(stream))
+            round.run(1);
+    });
+    printf("%d\n", getpid());
+    fflush(stdout);
+    while (getchar() != EOF) {
+    }
+    is_ending = true;
+    worker.join();
+}
+
 static const struct {
     const char *name;
     void (*run)();
@@ -252,6 +353,10 @@ static const struct {
     {"capture", work_during_capture},
     {"profiler", profile_a_part},
     {"crowd", crowd::run},
+    {"graphs", launch_graphs},
+    {"graph-among-kernels", launch_graph_among_kernels},
+    {"graphs-on-threads", launch_graphs_on_threads},
+    {"server", serve},
 };
 
 int main(int argc, char **argv)

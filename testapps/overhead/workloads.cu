@@ -25,7 +25,7 @@ constexpr int BATCH = 500;
 constexpr int WARM_UP_BATCHES = 2;
 constexpr int STACK_DEPTH = 12;
 constexpr int THREADS = 8;
-constexpr int GRAPH_KERNELS = 10;
+constexpr int GRAPH_KERNELS = 10, LONG_GRAPH_KERNELS = 200;
 constexpr size_t COPY_BYTES = 256;
 
 void require(cudaError_t status)
@@ -92,7 +92,7 @@ template <int CALLER> __attribute__((noinline)) void launch_from(cudaStream_t st
 
 struct Resources {
     cudaStream_t streams[THREADS];
-    cudaGraphExec_t graph;
+    cudaGraphExec_t graph, long_graph;
     unsigned *pinned;
     unsigned *device;
     unsigned *output;
@@ -104,13 +104,21 @@ struct Resources {
         require(cudaMallocHost(&pinned, COPY_BYTES));
         require(cudaMalloc(&device, COPY_BYTES));
         require(cudaMalloc(&output, COPY_BYTES));
+        graph = make_chain(GRAPH_KERNELS);
+        long_graph = make_chain(LONG_GRAPH_KERNELS);
+    }
+
+    cudaGraphExec_t make_chain(int kernels) const
+    {
         cudaGraph_t captured;
+        cudaGraphExec_t chain;
         require(cudaStreamBeginCapture(streams[0], cudaStreamCaptureModeThreadLocal));
-        for (int i = 0; i < GRAPH_KERNELS; i++)
+        for (int i = 0; i < kernels; i++)
             launch_deep(streams[0]);
         require(cudaStreamEndCapture(streams[0], &captured));
-        require(cudaGraphInstantiate(&graph, captured));
+        require(cudaGraphInstantiate(&chain, captured));
         require(cudaGraphDestroy(captured));
+        return chain;
     }
 };
 
@@ -251,6 +259,17 @@ Timing graph_replays(const Resources &gpu)
     });
 }
 
+// The GPU sets the pace here unless a tracer slows the host, so its time belongs to the batch.
+Timing long_graph_replays(const Resources &gpu)
+{
+    constexpr int REPLAYS = 100;
+    return measure_each(7, REPLAYS, [&](int i) {
+        nested<STACK_DEPTH>([&] { require(cudaGraphLaunch(gpu.long_graph, gpu.streams[0])); });
+        if (i == REPLAYS - 1)
+            require(cudaStreamSynchronize(gpu.streams[0]));
+    });
+}
+
 Timing polls(const Resources &gpu)
 {
     return measure(20, [&] {
@@ -369,6 +388,7 @@ const std::map<std::string, Timing (*)(const Resources &)> WORKLOADS = {
     {"launch-sync", launches_with_sync},
     {"launch-threads", launches_on_threads},
     {"graph", graph_replays},
+    {"graph-200", long_graph_replays},
     {"poll", polls},
     {"kernel-100us", long_kernels},
     {"host-bound", host_bound_steps},

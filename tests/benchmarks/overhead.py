@@ -18,7 +18,8 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,7 @@ CUDA_WORKLOADS = {
     "launch-sync": "Launch plus sync",
     "launch-threads": "Empty launch, 8 threads",
     "graph": "Replay of a 10-kernel graph",
+    "graph-200": "Run of a 200-kernel graph",
     "poll": "Poll of a busy stream",
     "kernel-100us": "100 us kernel",
     "host-bound": "Host code, then a launch",
@@ -57,6 +59,7 @@ class Configuration:
     environment: dict[str, str] = field(default_factory=dict)
     launcher: list[str] = field(default_factory=list)
     writes_trace: bool = True
+    analyzer: Path | None = None  # if given, it records a window before anything is timed
 
 
 @dataclass
@@ -118,6 +121,14 @@ class Worker:
             libraries = Path(f"/proc/{greeting['pid']}/maps").read_text()
             if self.configuration.name != BASELINE and "libcupti" not in libraries:
                 self.fail("did not load CUPTI, so it is not tracing")
+            elif self.configuration.analyzer:
+                self.record_window(self.configuration.analyzer, str(greeting["pid"]))
+
+    def record_window(self, analyzer: Path, pid: str) -> None:
+        subprocess.run([analyzer, "start", pid], check=True, capture_output=True)
+        self.run("launch")
+        self.run("graph")
+        subprocess.run([analyzer, "stop", pid], check=True, capture_output=True)
 
     def run(self, workload: str) -> dict[str, Any] | None:
         self.requests.write(f"{workload}\n".encode())
@@ -244,15 +255,39 @@ def print_table(title: str, header: list[str], rows: list[list[str]]) -> None:
             print(f"| {' | '.join(row)} |")
 
 
-def workload_rows(turns: list[dict[str, Any]], workload: str, names: list[str]) -> list[list[str]]:
-    def by_round(name: str, figure: str = "median_us") -> dict[int, float]:
-        own = (t for t in turns if (t["workload"], t["configuration"]) == (workload, name))
-        return {turn["round"]: turn[figure] for turn in own}
+def figures(
+    turns: list[dict[str, Any]], workload: str, name: str, figure: str = "median_us"
+) -> dict[int, float]:
+    """By round."""
+    own = (t for t in turns if (t["workload"], t["configuration"]) == (workload, name))
+    return {turn["round"]: turn[figure] for turn in own}
 
-    def added(name: str, figure: str = "median_us") -> float:
-        bare = by_round(BASELINE, figure)
-        extra = [us - bare[n] for n, us in by_round(name, figure).items() if n in bare]
-        return statistics.median(extra) if extra else 0
+
+def added_time(
+    turns: list[dict[str, Any]], workload: str, name: str, figure: str = "median_us"
+) -> float:
+    bare = figures(turns, workload, BASELINE, figure)
+    extra = [us - bare[n] for n, us in figures(turns, workload, name, figure).items() if n in bare]
+    return statistics.median(extra) if extra else 0
+
+
+def summary_rows(
+    turns: list[dict[str, Any]], workloads: list[str], tracers: list[str]
+) -> list[list[str]]:
+    return [
+        [WORKLOADS[workload], f"{statistics.median(bare.values()):.2f}"]
+        + [
+            f"{added_time(turns, workload, name):+.2f}" if figures(turns, workload, name) else "-"
+            for name in tracers
+        ]
+        for workload in workloads
+        if (bare := figures(turns, workload, BASELINE))
+    ]
+
+
+def workload_rows(turns: list[dict[str, Any]], workload: str, names: list[str]) -> list[list[str]]:
+    by_round = partial(figures, turns, workload)
+    added = partial(added_time, turns, workload)
 
     def ratio(part: float, whole: float, style: str) -> str:
         return style.format(part / whole) if whole > 0 else "-"
@@ -293,6 +328,12 @@ def total_rows(turns: list[dict[str, Any]], names: list[str]) -> list[list[str]]
 def print_report(results: Results, options: argparse.Namespace) -> None:
     names = [configuration.name for configuration in options.configurations]
     print(f"{results.gpu}; {results.cpu}; {options.rounds} rounds.")
+    tracers = [name for name in names if name != BASELINE]
+    print_table(
+        "Microseconds per operation untraced, and what each tracer adds.",
+        ["Workload", BASELINE, *tracers],
+        summary_rows(results.turns, options.workloads, tracers),
+    )
     print_table(
         "Microseconds per operation, as medians over the rounds. *Typical* is a round's median"
         " batch;\n*overall* is its mean, with every stall and wait for the GPU. *Added* compares"
@@ -332,6 +373,7 @@ def preloaded(name: str, library: Path, **variables: str) -> Configuration:
 def known_configurations(options: argparse.Namespace) -> list[Configuration]:
     injection = {"CUDA_INJECTION64_PATH": str(options.activity_library.resolve())}
     ours = options.prefix / "lib/libcctrace.so"
+    manual = preloaded("manual", ours, CCTRACE_CAPTURE="manual")
     variants = (variant.partition("=") for variant in options.variant)
     nsys = [os.path.abspath(shutil.which(options.nsys) or options.nsys), "profile", "-t", "cuda"]
     return [
@@ -340,6 +382,9 @@ def known_configurations(options: argparse.Namespace) -> list[Configuration]:
         preloaded("cctrace", ours),
         preloaded("unsampled", ours, CCTRACE_SAMPLING="off"),
         preloaded("signal", ours, CCTRACE_SAMPLING="signal"),
+        preloaded("nodes", ours, CCTRACE_GRAPHS="nodes"),
+        replace(manual, name="before-window", writes_trace=False),
+        replace(manual, name="after-window", analyzer=options.prefix / "bin/cctrace"),
         *(preloaded(name, Path(library)) for name, _, library in variants),
         *(Configuration(n, launcher=[*nsys, *flags, "-o", "trace"]) for n, flags in PEERS.items()),
     ]

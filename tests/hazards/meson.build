@@ -3,7 +3,7 @@ add_languages('cpp', native: false)
 
 scenarios = static_library(
   'scenarios', 'main.c', 'calls.c', 'coverage.c', 'data.c', 'files.c', 'filter.c', 'nvtx.c',
-  'host_code.c', 'observers.c', 'parking.c', 'processes.c', 'server.c', 'stacks.c', 'threads.c',
+  'graphs.c', 'host_code.c', 'observers.c', 'parking.c', 'processes.c', 'server.c', 'stacks.c', 'threads.c',
   dependencies: standin_dep,
 )
 foreach suffix, runtime : standin_runtimes

@@ -13,11 +13,17 @@ enum {
 static const struct standin_kernel slow_kernel = {"slow", 300 * MILLISECONDS};
 static const struct standin_kernel long_kernel = {"long", 1500 * MILLISECONDS};
 static cudaStream_t stream;
-static char *pinned, *device;
+static _Thread_local char *pinned, *device;
 static atomic_bool is_ending;
+
+static void allocate_once(void)
+{
+    CHECK(pinned || (!cudaMallocHost((void **)&pinned, 64) && !cudaMalloc((void **)&device, 64)));
+}
 
 static long serve_request(void)
 {
+    allocate_once();
     nvtxRangePushA("request");
     CHECK(!cudaMemcpyAsync(device, pinned, 64, cudaMemcpyHostToDevice, stream));
     for (int i = 0; i < LAUNCHES_PER_REQUEST; i++)
@@ -97,11 +103,19 @@ static long join_crowd(void)
     return 0;
 }
 
+static long ask_cupti(const char *name)
+{
+    return ((long (*)(void))dlsym(dlopen("libcupti.so.13", RTLD_NOW), name))();
+}
+
 static long count_enabled(void)
 {
-    long (*count)(void) =
-        (long (*)(void))dlsym(dlopen("libcupti.so.13", RTLD_NOW), "standin_count_enabled");
-    return count();
+    return ask_cupti("standin_count_enabled");
+}
+
+static long count_kinds(void)
+{
+    return ask_cupti("standin_count_kinds");
 }
 
 static long fork_and_exit(void)
@@ -129,10 +143,11 @@ static const struct {
     const char *word;
     long (*obey)(void);
 } orders[] = {
-    {"request\n", serve_request}, {"many\n", serve_many},         {"crowd\n", start_crowd},
-    {"join\n", join_crowd},       {"slow\n", queue_slow_kernel},  {"wait\n", start_long_wait},
-    {"begin\n", begin_capture},   {"end\n", end_capture},         {"enabled\n", count_enabled},
-    {"fork\n", fork_and_exit},    {"plant\n", reuse_descriptors}, {"check\n", check_descriptors},
+    {"request\n", serve_request},   {"many\n", serve_many},        {"crowd\n", start_crowd},
+    {"join\n", join_crowd},         {"slow\n", queue_slow_kernel}, {"wait\n", start_long_wait},
+    {"begin\n", begin_capture},     {"end\n", end_capture},        {"enabled\n", count_enabled},
+    {"recording\n", count_kinds},   {"fork\n", fork_and_exit},     {"plant\n", reuse_descriptors},
+    {"check\n", check_descriptors},
 };
 
 // With an argument, it is busy from the start.
@@ -140,7 +155,7 @@ SCENARIO(server)
 {
     nvtxRangePushA("serving");
     CHECK(!cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, -1));
-    CHECK(!cudaMallocHost((void **)&pinned, 64) && !cudaMalloc((void **)&device, 64));
+    allocate_once();
     if (argument)
         start_crowd();
     printf("%d\n", (int)getpid());

@@ -16,9 +16,9 @@ def until(condition):
 
 
 class Server:
-    def __init__(self, process, folder):
-        self.process, self.folder = process, folder
-        self.pid = int(process.stdout.readline())
+    def __init__(self, process, folder, analyzer):
+        self.process, self.folder, self.analyzer = process, folder, analyzer
+        self.pid = int(next(line for line in process.stdout if line[0].isdigit()))
 
     def ask(self, *words):
         """The answer to the last."""
@@ -28,17 +28,17 @@ class Server:
         return answer
 
     def start(self, status=0):
-        return cctrace("start", self.pid, status=status)
+        return cctrace("start", self.pid, status=status, executable=self.analyzer)
 
     def stop(self, *options, status=0):
-        return cctrace("stop", *options, self.pid, status=status)
+        return cctrace("stop", *options, self.pid, status=status, executable=self.analyzer)
 
     def log(self):
         return (self.folder / "log").read_text()
 
 
 @contextmanager
-def serving(command, folder, environment):
+def serving(command, folder, environment, analyzer=None):
     """Its input ends with the block, and it must then succeed."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with (
@@ -47,6 +47,6 @@ def serving(command, folder, environment):
             command, cwd=folder, env=environment, stderr=log, text=True, **pipes
         ) as process,
     ):
-        server = Server(process, folder)
+        server = Server(process, folder, analyzer)
         yield server
     assert process.returncode == 0, server.log()

@@ -15,6 +15,7 @@ static const struct layout {
     size_t size, times; // a start and an end
 } layouts[CUPTI_ACTIVITY_KIND_COUNT] = {
     [CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL] = TIMED(kernel_record),
+    [CUPTI_ACTIVITY_KIND_GRAPH_TRACE] = TIMED(graph_record),
     [CUPTI_ACTIVITY_KIND_MEMCPY] = TIMED(copy_record),
     [CUPTI_ACTIVITY_KIND_MEMSET] = TIMED(CUpti_ActivityMemset4),
     [CUPTI_ACTIVITY_KIND_OVERHEAD] = TIMED(overhead_record),

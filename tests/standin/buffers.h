@@ -14,11 +14,13 @@ typedef CUpti_ActivityKernel10 kernel_record;
 typedef CUpti_ActivityKernel9 kernel_record;
 #endif
 #if CUPTI_API_VERSION >= 27
+typedef CUpti_ActivityGraphTrace2 graph_record;
 typedef CUpti_ActivityMemcpy6 copy_record;
 typedef CUpti_ActivityContext3 context_record;
 typedef CUpti_ActivityDevice5 device_record;
 typedef CUpti_ActivityOverhead3 overhead_record;
 #else
+typedef CUpti_ActivityGraphTrace graph_record;
 typedef CUpti_ActivityMemcpy5 copy_record;
 typedef CUpti_ActivityContext context_record;
 typedef CUpti_ActivityDevice4 device_record;

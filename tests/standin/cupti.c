@@ -85,19 +85,21 @@ static void on_work(const struct gpu_work *work)
     }
 #define COMMON                                                                              \
     .kind = work->kind, .start = work->start, .end = work->end, .contextId = work->context, \
-    .streamId = work->stream->id, .correlationId = work->correlation,                       \
-    .channelID = work->stream->id % 8
-    if (work->kind == CUPTI_ACTIVITY_KIND_MEMCPY)
-        emit(&(copy_record){COMMON, .bytes = work->bytes, .copyKind = copy_kind(work),
+    .streamId = work->stream->id, .correlationId = work->correlation, .graphId = work->graph
+#define CHANNEL .channelID = work->stream->id % 8
+    if (work->kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE)
+        emit(&(graph_record){COMMON}, work->end);
+    else if (work->kind == CUPTI_ACTIVITY_KIND_MEMCPY)
+        emit(&(copy_record){COMMON, CHANNEL, .bytes = work->bytes, .copyKind = copy_kind(work),
                             .srcKind = (uint8_t)work->source,
                             .dstKind = (uint8_t)work->destination},
              work->end);
     else if (work->kind == CUPTI_ACTIVITY_KIND_MEMSET)
-        emit(&(CUpti_ActivityMemset4){COMMON, .bytes = work->bytes,
+        emit(&(CUpti_ActivityMemset4){COMMON, CHANNEL, .bytes = work->bytes,
                                       .memoryKind = (uint16_t)work->destination},
              work->end);
     else
-        emit(&(kernel_record){COMMON, .name = lasting_name(work->kernel->name),
+        emit(&(kernel_record){COMMON, CHANNEL, .name = lasting_name(work->kernel->name),
                               .registersPerThread = 32, .gridX = (int)work->grid[0],
                               .gridY = (int)work->grid[1], .gridZ = (int)work->grid[2],
                               .blockX = (int)work->block[0], .blockY = (int)work->block[1],
@@ -162,8 +164,13 @@ static void on_stream(uint32_t context, CUstream stream)
          0);
 }
 
-static const struct observer observer = {on_call,   on_resource, on_work,
-                                         on_device, on_context,  on_stream};
+static bool is_enabled(CUpti_ActivityKind kind)
+{
+    return kind_enabled[kind];
+}
+
+static const struct observer observer = {on_call,    on_resource, on_work,   on_device,
+                                         on_context, on_stream,   is_enabled};
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *user)
 {
@@ -190,14 +197,20 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle,
     return CUPTI_SUCCESS;
 }
 
-long standin_count_enabled(void)
+long standin_count_kinds(void)
 {
     long count = 0;
+    for (size_t kind = 0; kind < CUPTI_ACTIVITY_KIND_COUNT; kind++)
+        count += kind_enabled[kind];
+    return count;
+}
+
+long standin_count_enabled(void)
+{
+    long count = standin_count_kinds();
     for (size_t id = 0; id < sizeof *subscriber.enabled / sizeof **subscriber.enabled; id++)
         count += subscriber.enabled[CUPTI_CB_DOMAIN_DRIVER_API][id] +
                  subscriber.enabled[CUPTI_CB_DOMAIN_RUNTIME_API][id];
-    for (size_t kind = 0; kind < CUPTI_ACTIVITY_KIND_COUNT; kind++)
-        count += kind_enabled[kind];
     return count;
 }
 

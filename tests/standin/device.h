@@ -29,6 +29,9 @@ uint64_t stream_idle_time(CUstream stream);
 CUresult stream_begin_capture(CUstream stream);
 CUresult stream_end_capture(CUstream stream);
 
+CUresult graph_instantiate(CUgraphExec *result, struct standin_node *nodes);
+CUresult graph_launch(CUgraphExec graph, CUstream stream);
+
 CUresult host_wait(uint64_t until, bool sleeping);
 CUresult host_poll(uint64_t until);
 

@@ -241,7 +241,9 @@ TWINS(cuStreamBeginCapture_v2, _ptsz, (CUstream s, CUstreamCaptureMode mode), (s
 TWINS(cuStreamEndCapture, _ptsz, (CUstream s, CUgraph *graph), (s, graph),
       (*graph = NULL, stream_end_capture(STREAM(s))))
 ENTRY(cuGraphInstantiateWithFlags, (CUgraphExec *made, CUgraph graph, unsigned long long flags),
-      (made, graph, flags), SUCCEED(*made = (CUgraphExec)((char *)graph + 1)))
+      (made, graph, flags), graph_instantiate(made, (void *)graph))
+TWINS(cuGraphLaunch, _ptsz, (CUgraphExec graph, CUstream s), (graph, s),
+      graph_launch(graph, STREAM(s)))
 
 ENTRY(cuEventCreate, (CUevent *e, unsigned flags), (e, flags), create_event(e, flags))
 ENTRY(cuEventDestroy_v2, (CUevent e), (e), SUCCEED(free(e)))

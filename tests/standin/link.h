@@ -38,7 +38,7 @@ struct CUstream_st {
 struct gpu_work {
     CUpti_ActivityKind kind;
     CUstream stream;
-    uint32_t context, correlation;
+    uint32_t context, correlation, graph;
     uint64_t start, end;
     const struct standin_kernel *kernel;
     const unsigned *grid, *block;
@@ -54,6 +54,7 @@ struct observer {
     void (*device)(void);
     void (*context)(uint32_t id);
     void (*stream)(uint32_t context, CUstream stream);
+    bool (*is_enabled)(CUpti_ActivityKind kind);
 };
 
 void standin_observe(const struct observer *observer);

@@ -8,7 +8,7 @@ standin_dep = declare_dependency(dependencies: [standin_system, cuda_headers])
 by_soname = '-Wl,--default-symver'
 
 standin_driver = shared_library(
-  'cuda', 'driver.c', 'device.c', 'queries.c', soversion: '1', dependencies: standin_dep,
+  'cuda', 'driver.c', 'device.c', 'graphs.c', 'queries.c', soversion: '1', dependencies: standin_dep,
   link_args: '-Wl,-Bsymbolic',
 )
 

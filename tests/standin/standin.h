@@ -25,8 +25,11 @@ struct standin_kernel {
 // A graph is an array of these, and its address is its handle. A CUgraphNodeType of -1 ends it.
 struct standin_node {
     int type;
-    const void *parameters; // the structure that the driver's query for that type fills in
+    const void *parameters;     // the structure that the driver's query for that type fills in
+    uint32_t id;                // the driver's own, in the first node: of the executable graph
+    bool may_be_whole, is_slow; // likewise
 };
 
-// In libcupti: how many callbacks of calls, and kinds of records, are on.
+// In libcupti: how many kinds of records are on; and those with the callbacks of calls.
+long standin_count_kinds(void);
 long standin_count_enabled(void);
