@@ -86,24 +86,24 @@ static void on_work(const struct gpu_work *work)
 #define COMMON                                                                              \
     .kind = work->kind, .start = work->start, .end = work->end, .contextId = work->context, \
     .streamId = work->stream->id, .correlationId = work->correlation, .graphId = work->graph
-#define CHANNEL .channelID = work->stream->id % 8
+    uint32_t channel = work->stream->id % 8;
     if (work->kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE)
         emit(&(graph_record){COMMON}, work->end);
     else if (work->kind == CUPTI_ACTIVITY_KIND_MEMCPY)
-        emit(&(copy_record){COMMON, CHANNEL, .bytes = work->bytes, .copyKind = copy_kind(work),
-                            .srcKind = (uint8_t)work->source,
+        emit(&(copy_record){COMMON, .channelID = channel, .bytes = work->bytes,
+                            .copyKind = copy_kind(work), .srcKind = (uint8_t)work->source,
                             .dstKind = (uint8_t)work->destination},
              work->end);
     else if (work->kind == CUPTI_ACTIVITY_KIND_MEMSET)
-        emit(&(CUpti_ActivityMemset4){COMMON, CHANNEL, .bytes = work->bytes,
+        emit(&(CUpti_ActivityMemset4){COMMON, .channelID = channel, .bytes = work->bytes,
                                       .memoryKind = (uint16_t)work->destination},
              work->end);
     else
-        emit(&(kernel_record){COMMON, CHANNEL, .name = lasting_name(work->kernel->name),
-                              .registersPerThread = 32, .gridX = (int)work->grid[0],
-                              .gridY = (int)work->grid[1], .gridZ = (int)work->grid[2],
-                              .blockX = (int)work->block[0], .blockY = (int)work->block[1],
-                              .blockZ = (int)work->block[2],
+        emit(&(kernel_record){COMMON, .channelID = channel,
+                              .name = lasting_name(work->kernel->name), .registersPerThread = 32,
+                              .gridX = (int)work->grid[0], .gridY = (int)work->grid[1],
+                              .gridZ = (int)work->grid[2], .blockX = (int)work->block[0],
+                              .blockY = (int)work->block[1], .blockZ = (int)work->block[2],
                               .dynamicSharedMemory = (int)work->shared_bytes},
              work->end);
 }
