@@ -211,8 +211,8 @@ _samples_ whether the host's code can be sampled with no signal; see
 	*profiler* for only between cudaProfilerStart and cudaProfilerStop.
 
 *--delay* _time_, *--duration* _time_
-	Starts recording this long after a process has started, and records for this
-	long; see *WINDOWS*. Either may be given alone.
+	Starts recording this long after a process has started, and records for
+	this long; see *WINDOWS*. Either may be given alone.
 
 *--sampling* _how_
 	*auto* (the default), *off*, or *signal* to name the host's running code
@@ -231,19 +231,20 @@ _samples_ whether the host's code can be sampled with no signal; see
 
 # WINDOWS
 
-For a server or a long job, record a window: by the clock with *--delay* and
-*--duration*, or on demand with *--capture manual*, *start* and *stop*.
-With *manual*, *--duration* ends each window that *stop* has not. Each window
-is a trace of its own, and is reported on when it closes. The program runs
-on with CUPTI's recording off, and *run* waits for it as ever.
+For a server or a long job, record a window: by the clock with *--delay*
+and *--duration*, or on demand with *--capture manual*, *start* and
+*stop*. With *manual*, *--duration* ends each window that *stop* has not.
+Each window is a trace of its own, and is reported on when it closes. The
+program runs on with CUPTI's recording off, and *run* waits for it as
+ever.
 
-The analysed time leaves out the work that was already queued when the window
-opened, so make a window much longer than the program's queue. Nothing is
-known of the program's set-up. The report therefore names no line for an
-earlier stream or buffer, and leaves out what would rest on them: a
-*redundant-copy* to such a buffer, a *missing-sync* between kernels that share
-one, a pool that is emptied, and waits beside work whose buffers were not
-observed, such as an earlier graph's.
+The analysed time leaves out the work that was already queued when the
+window opened, so make a window much longer than the program's queue.
+Nothing is known of the program's set-up. The report therefore names no
+line for an earlier stream or buffer, and leaves out what would rest on
+them: a *redundant-copy* to such a buffer, a *missing-sync* between
+kernels that share one, a pool that is emptied, and waits beside work
+whose buffers were not observed, such as an earlier graph's.
 
 # JOBS
 

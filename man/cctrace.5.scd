@@ -7,7 +7,8 @@ cctrace - the format of a trace file
 # DESCRIPTION
 
 *libcctrace*(7) writes one trace, usually named _\*.cct_, for each
-process that uses CUDA, or for each window of one. This page describes format version 1.1.
+process that uses CUDA, or for each window of one. This page describes
+format version 1.1.
 
 A trace is a header and then chunks of records. Integers are little-endian,
 and unsigned unless their type starts with _i_. Times are nanoseconds of
@@ -128,8 +129,8 @@ what you do not know, by its size.
 	kept.
 
 *window-start*, *window-end*
-	Times before and after which CUDA ran unrecorded. GPU work outside them may
-	have records, but no calls.
+	Times before and after which CUDA ran unrecorded. GPU work outside them
+	may have records, but no calls.
 
 *stopped*
 	When *cctrace stop* closed the window, if it did.
@@ -352,10 +353,10 @@ Kernels and transfers start alike:
 46  u16  grid_z
 ```
 
-With 0xffffffff for _graph_, the record stands for a whole launch of a graph,
-whose nodes have none. Its shape is named "a graph". If it has no length,
-the launch was not timed. The times of a graph's nodes are not to be believed
-in the last launch before such a one.
+With 0xffffffff for _graph_, the record stands for a whole launch of a
+graph, whose nodes have none. Its shape is named "a graph". If it has no
+length, the launch was not timed. The times of a graph's nodes are not to
+be believed in the last launch before such a one.
 
 ## 14 transfer
 
@@ -558,12 +559,13 @@ value in a stack, without bit 32.
 # LIMITS
 
 *cctrace* refuses a trace with more than 400 million calls and GPU
-operations (with the nodes of whole graphs), a million threads, a million streams, 65,535 contexts,
-or 4,096 device and link records. Under *ulimit -v* it refuses one
-unless the limit is 32 MiB more than ten times the size of its
-records. A time more than 52 days after the start, or more than a second after
-_end_ns_, counts as damage, as does a span that ends before it starts.
-A wait or a barrier is taken to cover at most 512 busy streams.
+operations (with the nodes of whole graphs), a million threads, a million
+streams, 65,535 contexts, or 4,096 device and link records. Under *ulimit
+-v* it refuses one unless the limit is 32 MiB more than ten times the
+size of its records. A time more than 52 days after the start, or more
+than a second after _end_ns_, counts as damage, as does a span that ends
+before it starts. A wait or a barrier is taken to cover at most 512 busy
+streams.
 
 # SEE ALSO
 

@@ -63,18 +63,19 @@ _kernel.perf_event_paranoid_ at 1 or less, or CAP_PERFMON.
 Timing a node costs about a microsecond, which ruins a graph of short
 kernels. So the nodes of each executable graph are timed in its first 16
 launches, and then in pairs of launches that come ever more seldom. Other
-launches are timed as a whole. The analyzer fits the nodes of the last timed
-launch into each, and the report says to how many it did that. Two launches
-at the end of each timed run have no usable times, and are placed by their
-stream's order. While one is issued, other threads' launches wait, for at most
-20 ms.
+launches are timed as a whole. The analyzer fits the nodes of the last
+timed launch into each, and the report says to how many it did that. Two
+launches at the end of each timed run have no usable times, and are
+placed by their stream's order. While one is issued, other threads'
+launches wait, for at most 20 ms.
 
-Set CCTRACE_GRAPHS=nodes if a graph's kernels change from launch to launch,
-as with conditional nodes or updates.
+Set CCTRACE_GRAPHS=nodes if a graph's kernels change from launch to
+launch, as with conditional nodes or updates.
 
-Every node is timed anyway with a CUPTI before 12.8 or the first release of 13.0,
-with CCTRACE_CAPTURE=profiler, and if recording begins after CUDA has started,
-as in most windows: CUPTI would crash on a graph that it had not seen made.
+Every node is timed anyway with a CUPTI before 12.8 or the first release
+of 13.0, with CCTRACE_CAPTURE=profiler, and if recording begins after
+CUDA has started, as in most windows: CUPTI would crash on a graph that
+it had not seen made.
 
 # WINDOWS
 
@@ -82,15 +83,16 @@ With CCTRACE_DELAY, CCTRACE_DURATION or CCTRACE_CAPTURE=manual, a thread
 named _cctrace-window_ opens and closes windows. Each has its own trace.
 One that the clock closes is reported on at once, as at exit.
 
-Until the first window, CUPTI is not started. After one its records are off, but it
-stays in the process; see LIMITS. Outside a window the
+Until the first window, CUPTI is not started. After one its records are
+off, but it stays in the process; see LIMITS. Outside a window the
 library's threads sleep, and no file is open or mapped. A closing window
-waits for the work that was issued in it, until none has ended for 2 seconds;
-the program does not wait with it.
+waits for the work that was issued in it, until none has ended for 2
+seconds; the program does not wait with it.
 
 *cctrace start* and *stop* reach the process through a System V
-shared memory segment of mode 0600, with no signal, socket or file. They must run as the
-user who started it, and in its container. The segment ends with the process.
+shared memory segment of mode 0600, with no signal, socket or file. They
+must run as the user who started it, and in its container. The segment
+ends with the process.
 
 # ENVIRONMENT
 
@@ -126,13 +128,13 @@ line, and the program runs.
 *CCTRACE_CAPTURE*
 	*all* (the default); *manual* to record only between *cctrace start*
 	and *cctrace stop*; or *profiler* for only between
-	cudaProfilerStart and cudaProfilerStop. With the last, calls that later ones
-	depend on, such as making a stream, are recorded throughout.
+	cudaProfilerStart and cudaProfilerStop. With the last, calls that later
+	ones depend on, such as making a stream, are recorded throughout.
 
 *CCTRACE_DELAY*, *CCTRACE_DURATION*
-	Times with a unit, such as _500ms_, _10s_ or _2h_. Recording starts so long
-	after the library was loaded, or with CUDA if that is later, and lasts so long.
-	*profiler* takes neither, and *manual* no delay.
+	Times with a unit, such as _500ms_, _10s_ or _2h_. Recording starts so
+	long after the library was loaded, or with CUDA if that is later, and
+	lasts so long. *profiler* takes neither, and *manual* no delay.
 
 *CCTRACE_GRAPHS*
 	*auto* (the default), or *nodes* to time every node in every launch; see
@@ -313,15 +315,17 @@ TORCHELASTIC_RUN_ID.
 
 *CUPTI's buffers*
 	They take at most 128 MiB. Records that find no room are dropped, and
-	counted in the report. Before 12.9, CUPTI cannot be refused a buffer; there,
-	those that it returns while over the limit are counted and not stored.
+	counted in the report. Before 12.9, CUPTI cannot be refused a buffer;
+	there, those that it returns while over the limit are counted and not
+	stored.
 
 *Windows*
-	Once CUPTI has timed kernels, launches stay slower; _docs/performance.md_ has the
-	figures. Only cuptiFinalize ends that, and it made a graph fault, so it is not
-	called. An NVTX range that one window saw begin is not in the next. The first release
-	of CUPTI 13.0 can deadlock when its kernel records are turned off, so it keeps
-	making them, at their usual cost; use 13.0 Update 1 or later.
+	Once CUPTI has timed kernels, launches stay slower; _docs/performance.md_
+	has the figures. Only cuptiFinalize ends that, and it made a graph fault,
+	so it is not called. An NVTX range that one window saw begin is not in
+	the next. The first release of CUPTI 13.0 can deadlock when its kernel
+	records are turned off, so it keeps making them, at their usual cost; use
+	13.0 Update 1 or later.
 
 *The file*
 	It is mapped, so emptying it during the run kills the program with SIGBUS.
