@@ -1,7 +1,7 @@
 // What CUPTI 12.8 and 13.0 were seen to do with a graph once its nodes have been timed:
 // - It stays slow until it has been launched once with neither graphs nor kernels timed.
 // - Its later launches go on writing times where the last such launch had its own. So that launch's
-//   records are spoilt, and so are those of any work that CUPTI gives the place to next.
+//   records are spoilt, as would be those of any work that CUPTI gave the places to.
 //
 // The switches hold for the whole process. They are thrown for one launch at a time, while no other
 // thread is in a call that they bear on. That takes no lock, and the others' wait is bounded: a
@@ -20,11 +20,11 @@
 
 enum {
     // Nodes are timed in runs of launches: at first, and then ever more seldom.
-    FIRST_RUN = 16,
+    FIRST_RUN = 6,
     LATER_RUN = 2,
-    SPACING = 16,
+    SPACING = 32,
     WIDEST_SPACING = 4096,
-    // CUPTI has places for 100,000 records before it reuses one. Some are not yet counted.
+    // CUPTI has places for 100,000 records before it may reuse one. Some are not yet counted.
     MOST_RECORDS_BETWEEN_RUNS = 32000,
     GRAPH_SLOTS = 1 << 15,
     MOST_PROBES = 16,

@@ -61,7 +61,7 @@ _kernel.perf_event_paranoid_ at 1 or less, or CAP_PERFMON.
 # GRAPHS
 
 Timing a node costs about a microsecond, which ruins a graph of short
-kernels. So the nodes of each executable graph are timed in its first 16
+kernels. So the nodes of each executable graph are timed in its first 6
 launches, and then in pairs of launches that come ever more seldom. Other
 launches are timed as a whole. The analyzer fits the nodes of the last
 timed launch into each, and the report says to how many it did that. Two
@@ -132,7 +132,8 @@ line, and the program runs.
 	ones depend on, such as making a stream, are recorded throughout.
 
 *CCTRACE_DELAY*, *CCTRACE_DURATION*
-	Times with a unit, such as _500ms_, _10s_ or _2h_. Recording starts so
+	Times with a unit, such as _500ms_, _10s_ or _2h_.
+	Recording starts so
 	long after the library was loaded, or with CUDA if that is later, and
 	lasts so long. *profiler* takes neither, and *manual* no delay.
 
@@ -319,13 +320,16 @@ TORCHELASTIC_RUN_ID.
 	there, those that it returns while over the limit are counted and not
 	stored.
 
+*After a window*
+	CUPTI stays in the process: only cuptiFinalize removes it, and that made a
+	graph fault. Launches then cost nearly as much as traced ones. If the
+	program instantiates a graph in or after a window, CUPTI 13.0 also leaks
+	32 bytes with every later kernel launch. Plan to restart such a server.
+
 *Windows*
-	Once CUPTI has timed kernels, launches stay slower; _docs/performance.md_
-	has the figures. Only cuptiFinalize ends that, and it made a graph fault,
-	so it is not called. An NVTX range that one window saw begin is not in
-	the next. The first release of CUPTI 13.0 can deadlock when its kernel
-	records are turned off, so it keeps making them, at their usual cost; use
-	13.0 Update 1 or later.
+	An NVTX range that one window saw begin is not in the next. The first
+	release of CUPTI 13.0 can deadlock when its kernel records are turned
+	off, so it goes on making them; use 13.0 Update 1 or later.
 
 *The file*
 	It is mapped, so emptying it during the run kills the program with SIGBUS.

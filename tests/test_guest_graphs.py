@@ -33,7 +33,7 @@ def test_most_launches_are_timed_whole_and_the_report_is_as_if_none_were(tmp_pat
         assert_sound(traces[graphs])
     assert names(traces["nodes"]) == {"first": 300, "second": 300, "late": 200}
     sampled = names(traces["auto"])
-    assert sampled == {"first": 18, "second": 18, "late": 32, WHOLE: 366}
+    assert sampled == {"first": 8, "second": 8, "late": 12, WHOLE: 386}
     for trace in traces.values():
         assert kernels(trace) == {
             name: (count, pytest.approx(us, rel=0.01))
@@ -48,7 +48,7 @@ def test_most_launches_are_timed_whole_and_the_report_is_as_if_none_were(tmp_pat
 def test_the_last_launch_of_a_timed_run_is_not_believed(tmp_path):
     """The real CUPTI lets later launches overwrite its ends."""
     trace = hazard(tmp_path, "graphs").trace
-    spoilt = trace.calls("cuGraphLaunch")[15].correlation
+    spoilt = trace.calls("cuGraphLaunch")[5].correlation
     data = trace.path.read_bytes()
     for kernel in (each for each in trace["kernel"] if each.correlation == spoilt):
         old, new = (
@@ -63,12 +63,12 @@ def test_the_last_launch_of_a_timed_run_is_not_believed(tmp_path):
 
 def test_nodes_are_timed_again_before_cupti_reuses_their_places(tmp_path):
     assert not standin.run([HAZARDS, "graph_among_kernels"], tmp_path, True).returncode
-    assert "24 graph launches" in str(json_report(*tmp_path.glob("*.cct"))["caveats"])
+    assert "34 graph launches" in str(json_report(*tmp_path.glob("*.cct"))["caveats"])
 
 
 def test_a_host_function_s_time_is_no_kernel_s(tmp_path):
     trace = hazard(tmp_path, "graphs_with_host_nodes").trace
-    assert names(trace)[WHOLE] == 48
+    assert names(trace)[WHOLE] == 68
     assert kernels(trace) == {"first": (40, pytest.approx(10, rel=0.01))}
 
 
