@@ -30,7 +30,8 @@ waited for (*host-bound*). JSON lists them as _host_functions_, and a
 timeline has a _host code_ lane for each sampled thread.
 
 A _dir_ stands for the _\*.cct_ files directly in it. Several
-traces give one report; see *JOBS*. Only *run*, *stop* and *seal* change
+traces give one report; see *JOBS*.
+Only *run*, *stop* and *seal* change
 a trace, and the others also read one that is still being written.
 
 A _trace_ may also be a file of Nsight Systems: the result of
@@ -237,6 +238,9 @@ and *--duration*, or on demand with *--capture manual*, *start* and
 Each window is a trace of its own, and is reported on when it closes. The
 program runs on with CUPTI's recording off, and *run* waits for it as
 ever.
+
+CUPTI cannot be taken out of a process, so its launches stay slower after
+the first window; see LIMITS in *libcctrace*(7).
 
 The analysed time leaves out the work that was already queued when the
 window opened, so make a window much longer than the program's queue.
