@@ -8,8 +8,7 @@ cctrace - the format of a trace file
 
 *libcctrace*(7) writes one trace, usually named _\*.cct_, for each
 process that uses CUDA, or for each window of one.
-This page describes
-format version 1.1.
+This page describes format version 1.1.
 
 A trace is a header and then chunks of records. Integers are little-endian,
 and unsigned unless their type starts with _i_. Times are nanoseconds of
@@ -560,11 +559,10 @@ value in a stack, without bit 32.
 # LIMITS
 
 *cctrace* refuses a trace with more than 400 million calls and GPU
-operations (with the nodes of whole graphs),
-a million threads, a million
-streams, 65,535 contexts, or 4,096 device and link records. Under *ulimit
--v* it refuses one unless the limit is 32 MiB more than ten times the
-size of its records. A time more than 52 days after the start, or more
+operations (with the nodes of whole graphs), a million threads, a million
+streams, 65,535 contexts, or 4,096 device and link records. Under
+*ulimit -v* it refuses one unless the limit is 32 MiB more than ten times
+the size of its records. A time more than 52 days after the start, or more
 than a second after _end_ns_, counts as damage, as does a span that ends
 before it starts. A wait or a barrier is taken to cover at most 512 busy
 streams.
