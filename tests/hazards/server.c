@@ -44,7 +44,7 @@ static long serve_many(void)
 
 static void *serve_until_end(void *unused)
 {
-    for (; !is_ending; usleep(500))
+    for (; !is_ending; usleep(4000))
         serve_request();
     return unused;
 }
