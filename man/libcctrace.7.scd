@@ -58,6 +58,42 @@ memory. Running native code needs perf events, as accesses do, or
 CCTRACE_SAMPLING=signal. Perf events show time in the kernel only with
 _kernel.perf_event_paranoid_ at 1 or less, or CAP_PERFMON.
 
+# GRAPHS
+
+Timing a node costs about a microsecond, which ruins a graph of short
+kernels. So the nodes of each executable graph are timed in its first 6
+launches, and then in pairs of launches that come ever more seldom. Other
+launches are timed as a whole. The analyzer fits the nodes of the last
+timed launch into each, and the report says to how many it did that. Two
+launches at the end of each timed run have no usable times, and are
+placed by their stream's order. While one is issued, other threads'
+launches wait, for at most 20 ms.
+
+Set CCTRACE_GRAPHS=nodes if a graph's kernels change from launch to
+launch, as with conditional nodes or updates.
+
+Every node is timed anyway with a CUPTI before 12.8 or the first release
+of 13.0, with CCTRACE_CAPTURE=profiler, and if recording begins after
+CUDA has started, as in most windows: CUPTI would crash on a graph that
+it had not seen made.
+
+# WINDOWS
+
+With CCTRACE_DELAY, CCTRACE_DURATION or CCTRACE_CAPTURE=manual, a thread
+named _cctrace-window_ opens and closes windows. Each has its own trace.
+One that the clock closes is reported on at once, as at exit.
+
+Until the first window, CUPTI is not started. After one its records are
+off, but it stays in the process; see LIMITS. Outside a window the
+library's threads sleep, and no file is open or mapped. A closing window
+waits for the work that was issued in it, until none has ended for 2
+seconds; the program does not wait with it.
+
+*cctrace start* and *stop* reach the process through a System V
+shared memory segment of mode 0600, with no signal, socket or file. They
+must run as the user who started it, and in its container. The segment
+ends with the process.
+
 # ENVIRONMENT
 
 These are read when the library is loaded, and relative paths start from the
@@ -90,9 +126,20 @@ line, and the program runs.
 	powers of 1024. The default is _4G_.
 
 *CCTRACE_CAPTURE*
-	*all* (the default), or *profiler* to record only between
-	cudaProfilerStart and cudaProfilerStop. Calls that later ones depend on,
-	such as making a stream, are recorded throughout.
+	*all* (the default); *manual* to record only between *cctrace start*
+	and *cctrace stop*; or *profiler* for only between
+	cudaProfilerStart and cudaProfilerStop. With the last, calls that later
+	ones depend on, such as making a stream, are recorded throughout.
+
+*CCTRACE_DELAY*, *CCTRACE_DURATION*
+	Times with a unit, such as _500ms_, _10s_ or _2h_.
+	Recording starts so
+	long after the library was loaded, or with CUDA if that is later, and
+	lasts so long. *profiler* takes neither, and *manual* no delay.
+
+*CCTRACE_GRAPHS*
+	*auto* (the default), or *nodes* to time every node in every launch; see
+	GRAPHS.
 
 *CCTRACE_OBSERVE*
 	*all* (the default), or *calls* to observe nothing of the program's data. The
@@ -266,6 +313,23 @@ TORCHELASTIC_RUN_ID.
 	Every call that the loaded CUPTI knows is timed and named, except those that
 	only read or set the host's own state, such as cudaGetDevice, and cuInit.
 	Their time counts as host code.
+
+*CUPTI's buffers*
+	They take at most 128 MiB. Records that find no room are dropped, and
+	counted in the report. Before 12.9, CUPTI cannot be refused a buffer;
+	there, those that it returns while over the limit are counted and not
+	stored.
+
+*After a window*
+	CUPTI stays in the process: only cuptiFinalize removes it, and that made a
+	graph fault. Launches then cost nearly as much as traced ones. If the
+	program instantiates a graph in or after a window, CUPTI 13.0 also leaks
+	32 bytes with every later kernel launch. Plan to restart such a server.
+
+*Windows*
+	An NVTX range that one window saw begin is not in the next. The first
+	release of CUPTI 13.0 can deadlock when its kernel records are turned
+	off, so it goes on making them; use 13.0 Update 1 or later.
 
 *The file*
 	It is mapped, so emptying it during the run kills the program with SIGBUS.

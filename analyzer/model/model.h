@@ -61,9 +61,10 @@ enum call_mark {
     MARK_QUEUE_FULL = 1 << 7,     // the host was held because the stream could take no more
     MARK_IN_SCOPE = 1 << 8,       // lies in the analysed time
     MARK_LOADS_KERNEL = 1 << 9,
-    MARK_BEHIND_LOAD = 1 << 10,  // started after the last first launch in its context had
-    MARK_DEEP_QUEUE = 1 << 11,   // found its stream so nearly full that it may have been held
-    MARK_ORDERS_PEERS = 1 << 12, // see model_peer_streams
+    MARK_BEHIND_LOAD = 1 << 10,    // started after the last first launch in its context had
+    MARK_DEEP_QUEUE = 1 << 11,     // found its stream so nearly full that it may have been held
+    MARK_ORDERS_PEERS = 1 << 12,   // see model_peer_streams
+    MARK_BEHIND_BACKLOG = 1 << 13, // waited for work from before the window
 };
 
 // A long trace has millions, so every byte counts.
@@ -112,8 +113,9 @@ struct operation {
     uint32_t stream; // a graph's branches run on streams of their own
     uint16_t channel;
     uint8_t direction;       // enum trace_direction
-    uint8_t host_memory : 7; // enum trace_memory, of the transfer's host side
-    bool in_graph : 1;
+    uint8_t host_memory : 6; // enum trace_memory, of the transfer's host side
+    bool in_graph : 1;       // and timed by itself, which slows the graph
+    bool is_estimated : 1;   // its graph was timed as a whole
 };
 
 struct shape {
@@ -253,14 +255,19 @@ struct model {
 
     int64_t end;     // of the last thing recorded
     int64_t elapsed; // the windows' total
+    // What a window saw: CUDA ran unrecorded before and after. 0 and INT64_MAX for a whole run.
+    int64_t recorded_from, recorded_until;
+    int64_t backlog_end; // when the work that was queued before it had ended
     bool explicit_scope;
     bool has_gpu_records; // false for a host-only trace
     bool is_imported;     // from Nsight Systems, which records neither arguments nor lines
     bool launch_blocking, uses_managed_memory;
     bool cut; // the file is shorter than it was
     uint64_t dropped_records, unknown_records, damaged_places;
-    uint32_t first_outstanding; // a call, or NONE
-    uint64_t lost_work;         // calls whose work is known to have ended, and has no record
+    uint32_t estimated_launches; // of graphs, whose nodes are those of an earlier launch
+    bool has_condensed_graphs;   // in those, one node stands for all that are alike
+    uint32_t first_outstanding;  // a call, or NONE
+    uint64_t lost_work;          // calls whose work is known to have ended, and has no record
 };
 
 // The error starts with the path.

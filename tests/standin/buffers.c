@@ -15,6 +15,7 @@ static const struct layout {
     size_t size, times; // a start and an end
 } layouts[CUPTI_ACTIVITY_KIND_COUNT] = {
     [CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL] = TIMED(kernel_record),
+    [CUPTI_ACTIVITY_KIND_GRAPH_TRACE] = TIMED(graph_record),
     [CUPTI_ACTIVITY_KIND_MEMCPY] = TIMED(copy_record),
     [CUPTI_ACTIVITY_KIND_MEMSET] = TIMED(CUpti_ActivityMemset4),
     [CUPTI_ACTIVITY_KIND_OVERHEAD] = TIMED(overhead_record),
@@ -87,6 +88,13 @@ void buffers_add(const void *record, uint64_t finish_ns)
     if (!slot->open) {
         slot->open = calloc(1, sizeof *slot->open);
         request(&slot->open->bytes, &slot->open->size, &slot->open->most_records);
+        if (!slot->open->bytes && CUPTI_API_VERSION >= 27) {
+            free(slot->open);
+            slot->open = NULL;
+            dropped++;
+            pthread_mutex_unlock(&slot->lock);
+            return;
+        }
         // Before 12.9 the real one may crash here too.
         if (!slot->open->bytes || slot->open->size < size || (uintptr_t)slot->open->bytes % 8)
             abort();
