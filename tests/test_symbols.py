@@ -135,7 +135,10 @@ def test_launch_stubs_are_not_sites(level):
 
 
 def test_real_thrust_calls_are_known_by_the_names_that_users_write():
-    run("nvcc", "-O2", "-g", "-cudart", "none", SOURCES / "thrust.cu", "-o", "app", *RUNTIME)
+    # It is slow to compile, and the same for every build under test.
+    cache = ["ccache"] if shutil.which("ccache") else []
+    run(*cache, "nvcc", "-O2", "-g", "-c", SOURCES / "thrust.cu", "-o", "app.o")
+    run("nvcc", "-cudart", "none", "app.o", "-o", "app", *RUNTIME)
     record()
     origins = show()["origins"]
     assert sorted({origin["site"]["line"] for origin in origins}) == marked_lines("thrust.cu")
