@@ -112,13 +112,17 @@ programs = {
   'hazards/early_cuda': driver_only + ['-shared', '-Xcompiler', '-fPIC'],
 }
 
+# None of them has relocatable device code or half precision. CCCL's headers for the latter are a
+# tenth of a Thrust application's build.
+unused = ['--no-device-link', '-DCCCL_DISABLE_FP16_SUPPORT']
+
 testapps = []
 foreach path, arguments : programs
   name = path.split('/')[-1]
   source = meson.current_source_dir() / path.split('-')[0] + '.cu'
   testapps += custom_target(
     output: name, depfile: name + '.d', depends: nvtx,
-    command: [nvcc_command, any_gpu, source, arguments, with_nvtx],
+    command: [nvcc_command, any_gpu, source, arguments, with_nvtx, unused],
   )
 endforeach
 alias_target('testapps', testapps)

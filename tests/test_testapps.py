@@ -45,7 +45,10 @@ def test_links_cuda_as_its_name_says(program):
 
 def test_each_culprit_is_the_line_of_a_call(program):
     """The compiler may merge a call with its twin, or give it another line of its statement."""
-    code = output("objdump", "--disassemble", "--no-show-raw-insn", "--section=.text", program)
+    # What follows the last code that has lines is the static runtime, fifty times as long.
+    ranges = re.findall(r"^ +(\w{16}) (\w{16})$", output("readelf", "-wr", program), re.M)
+    stop = f"--stop-address={max(int(start, 16) + int(size, 16) for start, size in ranges)}"
+    code = output("objdump", "-d", "--no-show-raw-insn", "--section=.text", stop, program)
     calls = "\n".join(re.findall(r"^ *(\w+):\tcall", code, re.M))
     frames = output("addr2line", "--inlines", "-e", program, input=calls)
     lines = set(re.findall(r"^(?:\./)?(testapps/\w+\.cu:\d+)", frames, re.M))
