@@ -141,7 +141,7 @@ need_pythons() {
         folder=$build/pythons/$version abi=cp${version/./}
         [[ ! -x $folder/bin/python ]] || continue
         say "installing Python $version into $folder"
-        micromamba create -q -y -p "$folder" --override-channels -c conda-forge \
+        micromamba create -q -y -p "$folder" --no-pyc --override-channels -c conda-forge \
             "python=${version%t}" "python_abi=${version%t}.*=*_$abi" >&2 ||
             say "could not install Python $version; its tests will be skipped"
     done
