@@ -16,7 +16,8 @@ RUNS = {"trace": 400, "suppressions": 1000}
 def folder():
     if not shutil.which("clang"):
         pytest.skip("libFuzzer needs clang")
-    fuzz.build(BUILD / "fuzz", f"-Dtoolkit={standin.toolkit()}")
+    # For so few runs, optimizing would cost ten times what it saves.
+    fuzz.build(BUILD / "fuzz", f"-Dtoolkit={standin.toolkit()}", "-Doptimization=0")
     return BUILD / "fuzz"
 
 
