@@ -25,8 +25,10 @@ static const struct matcher *compiled(const char *pattern)
     struct matcher *matcher = g_hash_table_lookup(matchers, pattern);
     if (!matcher) {
         g_autofree char *whole = g_strdup_printf("^(?:%s)$", pattern);
+        // Unless it is compiled to machine code, each match takes another 20 KB.
+        const GRegexCompileFlags flags = G_REGEX_RAW | G_REGEX_DOTALL | G_REGEX_OPTIMIZE;
         matcher = g_new(struct matcher, 1);
-        *matcher = (struct matcher){g_regex_new(whole, G_REGEX_RAW | G_REGEX_DOTALL, 0, NULL),
+        *matcher = (struct matcher){g_regex_new(whole, flags, 0, NULL),
                                     g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
         g_hash_table_insert(matchers, (char *)pattern, matcher);
     }

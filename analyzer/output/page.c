@@ -14,8 +14,12 @@ static const char *const style_codes[] = {
 
 int page_width_of(const char *text)
 {
-    g_autofree char *safe = escape_text(text);
     int width = 0;
+    while (g_ascii_isprint(text[width]))
+        width++;
+    if (!text[width])
+        return width;
+    g_autofree char *safe = escape_text(text + width);
     for (const char *at = safe; *at; at = g_utf8_next_char(at)) {
         gunichar character = g_utf8_get_char(at);
         if (character < 0x80)
@@ -85,6 +89,7 @@ static void add_words(struct page *page, enum style style, const char *text)
     g_autoptr(GString) line = g_string_new(NULL);
     int start = page->column, width = 0;
     while (*text) {
+        const char *blanks = text;
         int spaces = (int)strspn(text, " ");
         g_autofree char *word = g_strndup(text + spaces, word_length(text + spaces));
         text += spaces + strlen(word);
@@ -98,7 +103,7 @@ static void add_words(struct page *page, enum style style, const char *text)
             start = page->margin;
             width = spaces = 0;
         }
-        g_string_append_printf(line, "%*s%s", spaces, "", word);
+        g_string_append(g_string_append_len(line, blanks, spaces), word);
         width += spaces + word_width;
     }
     page_at(page, start, style, line->str);
