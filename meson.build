@@ -2,7 +2,9 @@ project(
   'cctrace', 'c',
   version: '0.1.0',
   meson_version: '>= 0.61',
-  default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized', 'libdir=lib'],
+  default_options: [
+    'c_std=c11', 'warning_level=2', 'buildtype=debugoptimized', 'libdir=lib', 'b_pch=false',
+  ],
 )
 
 cc = meson.get_compiler('c')

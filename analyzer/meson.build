@@ -26,7 +26,9 @@ subdir('causes')
 subdir('findings')
 subdir('output')
 
-analyzer_library = static_library('analyzer', analyzer_sources, dependencies: analyzer_deps)
+analyzer_library = static_library(
+  'analyzer', analyzer_sources, dependencies: analyzer_deps, c_pch: 'base/precompiled.h',
+)
 analyzer_dep = declare_dependency(link_with: analyzer_library, dependencies: analyzer_deps)
 
 subdir('cli')
