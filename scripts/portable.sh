@@ -76,6 +76,7 @@ END
 compile_portable() {
     local toolchain=$portable_build/toolchain.ini
     [[ -e $toolchain ]] || describe_toolchain >"$toolchain"
-    PKG_CONFIG_PATH='' configure "$portable_build" --native-file "$toolchain" -Dtests=false
+    PKG_CONFIG_PATH='' configure "$portable_build" --native-file "$toolchain" -Dtests=false \
+        -Db_pch=true
     ninja -C "$portable_build" "$@" >&2
 }

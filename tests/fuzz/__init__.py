@@ -24,7 +24,8 @@ def build(folder: Path, *meson_options: str) -> None:
     if not (folder / "build.ninja").exists():
         flags = "-fsanitize=fuzzer-no-link -fno-sanitize-recover=all -gline-tables-only"
         options = ["-Dfuzzers=true", "-Dtests=false", "-Doptimization=1", f"-Dc_args={flags}"]
-        options += ["-Db_sanitize=address,undefined", "-Db_lundef=false", *meson_options]
+        options += ["-Db_sanitize=address,undefined", "-Db_lundef=false", "-Db_pch=true"]
+        options += meson_options
         environment = os.environ | {"CC": "clang"}
         subprocess.run(["meson", "setup", *options, folder, ROOT], env=environment, check=True)
     programs = [f"tests/fuzz/fuzz_{target}" for target in TARGETS]
