@@ -129,3 +129,4 @@ alias_target('testapps', testapps)
 
 subdir('overhead')
 subdir('advice')
+subdir('triage')
