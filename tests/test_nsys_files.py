@@ -252,6 +252,23 @@ def test_the_profilers_own_failed_call_is_not_the_programs(tmp_path, result, is_
     assert any("refused" in caveat for caveat in json_report(path)["caveats"]) == is_told
 
 
+@pytest.mark.parametrize(
+    ("thread", "program"), [("a_solver_with_a", "bin/a_solver_with_a_long_name"), ("a", "env")]
+)
+def test_a_program_is_not_named_after_the_wrapper_that_became_it(export, thread, program):
+    script = f"""
+        UPDATE PROCESSES SET name = 'env';
+        INSERT INTO StringIds VALUES (9999, '{thread}');
+        CREATE TABLE ThreadNames AS SELECT (pid << 24) + pid AS globalTid, 9999 AS nameId
+            FROM PROCESSES;
+        DROP TABLE IF EXISTS META_DATA_CAPTURE;
+        {SETTINGS.format("PROCESS_0:COMMAND", "env")};
+        INSERT INTO META_DATA_CAPTURE
+            VALUES ('PROCESS_0:ARGUMENT_0', 'bin/a_solver_with_a_long_name');
+    """
+    assert cctrace("report", change(export, script)).stdout.startswith(f"cctrace: {program} (pid")
+
+
 def test_a_temporary_folder_that_cannot_be_made_is_named(export):
     line = refusal("report", export, env=os.environ | {"TMPDIR": "/no/such/folder"})
     assert "set TMPDIR" in line

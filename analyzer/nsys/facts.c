@@ -6,6 +6,10 @@
 #include "trace/job.h"
 #include "trace/nsys.h"
 
+enum {
+    LONGEST_THREAD_NAME = 15
+};
+
 static const struct launcher {
     const char *rank, *ranks;
     bool always_counts;
@@ -30,6 +34,25 @@ static void add_variable(GHashTable *variables, const char *text)
                         is_quoted ? g_strndup(value + 2, strlen(value) - 3) : g_strdup(value + 1));
 }
 
+// A process may keep the name of a wrapper, such as env or numactl, that became the program. Its
+// main thread has the program's, but only the start of it.
+static void find_programs(struct import *import, const GPtrArray *words)
+{
+    FOR_ROWS (row, &import->database, "ThreadNames", "globalTid nameId") {
+        struct process *process = row_process(import, &row, "globalTid");
+        const char *name = row_string(&row, "nameId");
+        if (!process || !name || row_tid(&row, "globalTid") != process->pid)
+            continue;
+        for (guint i = 0; i < words->len; i++) {
+            g_autofree char *base = g_path_get_basename(words->pdata[i]);
+            if (!strncmp(base, name, LONGEST_THREAD_NAME)) {
+                process_fact(process, TRACE_FACT_PROGRAM, words->pdata[i]);
+                break;
+            }
+        }
+    }
+}
+
 // Old releases have only the variables of nsys itself, which the program's then replace.
 static void read_settings(struct import *import, GHashTable *variables)
 {
@@ -42,7 +65,7 @@ static void read_settings(struct import *import, GHashTable *variables)
         for (char **setting = settings; *setting; setting++)
             add_variable(variables, *setting);
     }
-    g_autoptr(GString) command = g_string_new(NULL);
+    g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
     FOR_ROWS (row, &import->database, "META_DATA_CAPTURE", "name value") {
         const char *name = row_text(&row, "name");
         if (g_str_equal(name, "PROCESS_0:ENVIRONMENT_VARIABLE"))
@@ -53,10 +76,12 @@ static void read_settings(struct import *import, GHashTable *variables)
             tell_all(import, TRACE_FACT_UNSEEN_SET_UP, "");
         else if (g_str_equal(name, "PROCESS_0:COMMAND") ||
                  g_str_has_prefix(name, "PROCESS_0:ARGUMENT_"))
-            g_string_append_printf(command, "%s%s", command->len ? " " : "",
-                                   row_text(&row, "value"));
+            g_ptr_array_add(words, g_strdup(row_text(&row, "value")));
     }
-    tell_all(import, TRACE_FACT_COMMAND, command->len ? command->str : NULL);
+    find_programs(import, words);
+    g_ptr_array_add(words, NULL);
+    g_autofree char *command = g_strjoinv(" ", (char **)words->pdata);
+    tell_all(import, TRACE_FACT_COMMAND, *command ? command : NULL);
 }
 
 static void tell_cuda_variable(void *name, void *value, void *import)
@@ -113,8 +138,8 @@ void import_facts(struct import *import)
     g_autoptr(GHashTable) variables =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     tell_all(import, TRACE_FACT_NSYS, import->database.release ? import->database.release : "");
+    read_processes(import);
     read_settings(import, variables);
     g_hash_table_foreach(variables, tell_cuda_variable, import);
     read_ranks(import, variables);
-    read_processes(import);
 }
