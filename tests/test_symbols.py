@@ -36,6 +36,13 @@ def run(*command):
     ).stdout
 
 
+def build_with_nvcc(source, level, program):
+    """Compiling is slow, and the same for every build under test."""
+    cache = ["ccache"] if shutil.which("ccache") and shutil.which("nvcc") else []
+    run(*cache, "nvcc", level, "-g", "-c", SOURCES / source, "-o", "app.o")
+    run("nvcc", "-cudart", "none", "app.o", "-o", program, *RUNTIME)
+
+
 def record(*arguments):
     TRACE.unlink(missing_ok=True)
     return run("./app", *arguments)
@@ -124,7 +131,7 @@ def test_without_debug_information_the_site_is_a_function():
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_launch_stubs_are_not_sites(level):
-    run("nvcc", level, "-g", "-cudart", "none", SOURCES / "launch.cu", "-o", "full", *RUNTIME)
+    build_with_nvcc("launch.cu", level, "full")
     shutil.copy("full", "app")
     record()
     assert [site["line"] for site in sites()] == marked_lines("launch.cu")
@@ -135,10 +142,7 @@ def test_launch_stubs_are_not_sites(level):
 
 
 def test_real_thrust_calls_are_known_by_the_names_that_users_write():
-    # It is slow to compile, and the same for every build under test.
-    cache = ["ccache"] if shutil.which("ccache") else []
-    run(*cache, "nvcc", "-O2", "-g", "-c", SOURCES / "thrust.cu", "-o", "app.o")
-    run("nvcc", "-cudart", "none", "app.o", "-o", "app", *RUNTIME)
+    build_with_nvcc("thrust.cu", "-O2", "app")
     record()
     origins = show()["origins"]
     assert sorted({origin["site"]["line"] for origin in origins}) == marked_lines("thrust.cu")
