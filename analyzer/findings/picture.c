@@ -132,7 +132,7 @@ static void frame_iterations(struct scene *scene, const struct excerpt *excerpt,
             continue;
         scene->as_run = (struct interval){MIN(scene->as_run.start, call->gpu_start),
                                           MAX(scene->as_run.end, call->gpu_end)};
-        if (entry)
+        if (entry && call->direction != TRACE_HOST_TO_HOST) // which its fix takes off the GPU
             scene->with_fixes = (struct interval){MIN(scene->with_fixes.start, entry->gpu_start),
                                                   MAX(scene->with_fixes.end, entry->gpu_end)};
     }
