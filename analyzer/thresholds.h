@@ -16,6 +16,8 @@
 #define LONGEST_LATENCY (50 * US)
 // A call that is no wait by any rule is taken for one only if it took at least this long.
 #define LEAST_HIDDEN_WAIT (200 * US)
+// Nsight Systems may time only the driver's part of a query; the rest takes no longer than this.
+#define LONGEST_QUERY_WRAPPING (2 * US)
 // Without GPU records, a call that may wait is taken to have done so if it lasted this long.
 #define LEAST_UNSEEN_WAIT (100 * US)
 // A first call that takes this long created the context.

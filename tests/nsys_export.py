@@ -1,8 +1,9 @@
 """Rewrites a trace of cctrace's own as the tables that `nsys export --type sqlite` has.
 
 It leaves out what Nsight Systems does not record by default: arguments, stacks, data, host samples,
-hardware queues, which event is recorded, and a graph's nodes. The times stay cctrace's, so this
-tests the import and is the source of no figure about Nsight Systems.
+hardware queues, which event is recorded, a graph's nodes, the calls of queries, the loading of
+kernels, and copies between host buffers. The times stay cctrace's, so this tests the import and is
+the source of no figure about Nsight Systems.
 """
 
 import re
@@ -39,16 +40,18 @@ COLUMNS = {
 MEMORIES = {0: 7, 1: 0, 2: 1, 3: 2, 4: 4}
 DIRECTIONS = {0: 0, 1: 1, 2: 2, 3: 8, 4: 9, 5: 10}
 OVERHEADS = {2: 2, 3: 6, 4: 7, 5: 8}
-FILL = 6
+HOST_TO_HOST, FILL = 4, 6
+FUNCTION_LOAD = 4
 UNTRACED = re.compile(r"cu(da)?(EventElapsedTime|FuncGetAttributes|SetDevice\w*|Get\w+)")
 WAITS = re.compile(r"cu(da)?(\w+Synchronize|\w+Query|StreamWaitEvent)")
 
 
 class Export:
-    """`events` is as with --cuda-event-trace=true, and `stacks` as with --cudabacktrace=all."""
+    """`events` is as with --cuda-event-trace=true, and `stacks` as with --cudabacktrace=all.
+    `full` has the queries, the driver's overheads and the host's copies."""
 
-    def __init__(self, events=False, stacks=False):
-        self.events, self.stacks = events, stacks
+    def __init__(self, events=False, stacks=False, full=False):
+        self.events, self.stacks, self.full = events, stacks, full
         self.strings = {}
         self.rows = defaultdict(list)
         self.rows["META_DATA_EXPORT"] = [
@@ -90,6 +93,7 @@ class _Process:
         self.devices = {context.context: context.device for context in trace["context"]}
         self.last_id = max(call.correlation for call in trace["call"])
         self.event_ids = {}
+        self.loaders = {o.correlation for o in trace["overhead"] if o.kind == FUNCTION_LOAD}
         self.uses_driver = not any(call.name.startswith("cuda") for call in trace["call"])
         names = {string.id: string.text for string in trace["seal_string"]}
         # The last frame at an address is the function that the others were inlined into.
@@ -124,32 +128,31 @@ class _Process:
         name_id = self.export.string(name.replace("KernelEx", "KernelExC") + "_v3020")
         start, end = self.span(call)
         tid = self.global_pid | self.tids[call.thread]
-        polls = call.amount if call.name.endswith("Query") else 1
-        step = (end - start) // polls
-        for poll in range(polls - 1):
-            self.last_id += 1
-            times = start + poll * step, start + poll * step + step * 3 // 4
-            self.add(
-                "CUPTI_ACTIVITY_KIND_RUNTIME", *times, tid, self.last_id, name_id, NOT_READY, None
-            )
-        start += (polls - 1) * step
-        self.add(
-            "CUPTI_ACTIVITY_KIND_RUNTIME",
-            start,
-            end,
-            tid,
-            call.correlation,
-            name_id,
-            call.result,
-            self.chain(call),
-        )
+        if call.correlation in self.loaders and "Launch" in name:
+            lookup = self.new_id(), self.export.string("cuLibraryGetKernel"), 0, None
+            self.add("CUPTI_ACTIVITY_KIND_RUNTIME", start - 1, start - 1, tid, *lookup)
         event = self.event_ids.setdefault(call.object, len(self.event_ids))
         if "EventRecord" in name and self.export.events:
             self.add("CUPTI_ACTIVITY_KIND_CUDA_EVENT", *self.place(call)[1:], event)
-        if WAITS.fullmatch(name) and not call.result:
-            call.stream = call.stream or NO_ID
-            event = event if "Event" in name else NO_ID
-            self.add("CUPTI_ACTIVITY_KIND_SYNCHRONIZATION", start, end, *self.place(call), event)
+        is_query = name.endswith("Query")
+        polls = call.amount if is_query else 1
+        step = (end - start) // polls
+        for poll in range(polls):
+            is_last, begin = poll == polls - 1, start + poll * step
+            times = begin, end if is_last else begin + step * 3 // 4
+            number = call.correlation if is_last else self.new_id()
+            if self.export.full or not is_query:
+                outcome = (call.result, self.chain(call)) if is_last else (NOT_READY, None)
+                self.add("CUPTI_ACTIVITY_KIND_RUNTIME", *times, tid, number, name_id, *outcome)
+            if WAITS.fullmatch(name) and (is_query or not call.result):
+                target = call.stream or NO_ID, number, self.global_pid
+                awaited = event if "Event" in name else NO_ID
+                where = *self.place(call)[:2], *target, awaited
+                self.add("CUPTI_ACTIVITY_KIND_SYNCHRONIZATION", *times, *where)
+
+    def new_id(self):
+        self.last_id += 1
+        return self.last_id
 
     def add_work(self):
         graphs = {
@@ -183,7 +186,7 @@ class _Process:
                     work.bytes,
                     MEMORIES[work.destination_memory],
                 )
-            else:
+            elif work.direction != HOST_TO_HOST or self.export.full:
                 ends = MEMORIES[work.source_memory], MEMORIES[work.destination_memory]
                 self.add(
                     "CUPTI_ACTIVITY_KIND_MEMCPY",
@@ -244,7 +247,7 @@ class _Process:
             if not UNTRACED.fullmatch(call.name):
                 self.add_call(call)
         for load in self.trace["overhead"]:
-            if load.kind in OVERHEADS:
+            if load.kind in OVERHEADS and self.export.full:
                 tid = self.global_pid | load.tid
                 self.add(
                     "CUPTI_ACTIVITY_KIND_OVERHEAD",

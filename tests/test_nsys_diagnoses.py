@@ -1,6 +1,8 @@
 """The recordings, rewritten as exports of Nsight Systems, still get their diagnoses."""
 
 import functools
+import itertools
+import lzma
 import re
 import tempfile
 from pathlib import Path
@@ -8,8 +10,8 @@ from pathlib import Path
 import pytest
 import recorded
 import standin
-from accuracy.apps import culprits, recorded_apps, report_options
-from nsys_export import Export
+from accuracy.apps import RECORDINGS, culprits, recorded_apps, report_options
+from nsys_export import NO_ID, Export
 
 UNSEEN = {
     "host-bound",
@@ -21,15 +23,17 @@ UNSEEN = {
 }
 # Its two faults are worth nothing apart, and one of them may be a needed wait.
 MISSED = {"two_faults_mask_each_other"}
+ONLY_IN_FULL = {"ptx_only_kernel"}
 SHOWN = [name for name in recorded_apps() if any(c.causes - UNSEEN for c in culprits(name))]
 INNOCENT = [name for name in recorded_apps() if not culprits(name)]
 _EXPORTS = tempfile.TemporaryDirectory(prefix="cctrace-exports-")
 
 
 @functools.cache
-def export(name, events=False, stacks=False):
-    path = Path(_EXPORTS.name) / f"{name}-{events}-{stacks}.sqlite"
-    return Export(events, stacks).with_process(standin.Trace(recorded.trace(name))).write(path)
+def export(name, events=False, stacks=False, full=False):
+    path = Path(_EXPORTS.name) / f"{name}-{events}-{stacks}-{full}.sqlite"
+    trace = standin.Trace(recorded.trace(name))
+    return Export(events, stacks, full).with_process(trace).write(path)
 
 
 def first_finding(name, **recorded_with):
@@ -42,7 +46,7 @@ def text(name, **recorded_with):
 
 @pytest.mark.parametrize("name", SHOWN)
 def test_the_first_finding_has_the_right_cause(name):
-    cause = first_finding(name)["cause"]
+    cause = first_finding(name, **({"full": True} if name in ONLY_IN_FULL else {}))["cause"]
     assert any(cause in culprit.causes for culprit in culprits(name)) == (name not in MISSED)
 
 
@@ -90,8 +94,57 @@ def test_stacks_name_the_function_and_the_librarys_call():
 
 def test_a_polling_loop_is_one_wait_though_only_some_polls_have_stacks():
     own = recorded.json_report(recorded.trace("stream_query_poll"))["findings"][0]
-    first = first_finding("stream_query_poll", stacks=True)
+    first = first_finding("stream_query_poll", stacks=True, full=True)
     assert (first["cause"], first["count"]) == (own["cause"], own["count"])
+
+
+def test_a_polling_loop_is_found_though_its_calls_were_skipped():
+    own = recorded.json_report(recorded.trace("stream_query_poll"))["findings"][0]
+    first = first_finding("stream_query_poll")
+    assert (first["title"], first["severity"]) == (own["title"], "warning")
+    assert (first["count"], first["saving_ns"]) == pytest.approx(
+        (own["count"], own["saving_ns"]), rel=0.03
+    )
+
+
+@pytest.mark.parametrize(
+    ("polls", "is_in_a_call", "is_found"),
+    [(1000, False, True), (1000, True, False), (500, False, False)],
+    ids=["until done", "by another thread", "giving up"],
+)
+def test_skipped_polls_are_a_wait_only_if_they_can_be(tmp_path, polls, is_in_a_call, is_found):
+    """Kernels of 1 ms go to two streams in turn, and each is polled every microsecond."""
+    export, us, numbers = Export(), 1000, itertools.count(1)
+    call, kernel = export.string("cudaLaunchKernel"), export.string("step")
+    for stream in 13, 14:
+        export.add("TARGET_INFO_CUDA_STREAM", stream, 0, 1, 0, 2)
+    for job in range(40):
+        start, stream, number = job * 1020 * us, 13 + job % 2, next(numbers)
+        end = start + (1015 if is_in_a_call else 10) * us
+        export.add("CUPTI_ACTIVITY_KIND_RUNTIME", start, end, 1, number, call, 0, None)
+        where = start + 10 * us, start + 1005 * us, 0, 1, stream, number, 0
+        export.add("CUPTI_ACTIVITY_KIND_KERNEL", *where, kernel, kernel, 32, *[1] * 6, 0, 0)
+        for time in range(start + 11 * us, start + (11 + polls) * us, us):
+            poll = time, time + us // 3, 0, 1, stream, next(numbers), 0, NO_ID
+            export.add("CUPTI_ACTIVITY_KIND_SYNCHRONIZATION", *poll)
+    findings = recorded.json_report(export.write(tmp_path / "polls.sqlite"))["findings"]
+    assert any("cudaStreamQuery" in finding["title"] for finding in findings) == is_found
+
+
+def test_a_copy_between_host_buffers_is_known_by_leaving_no_row(tmp_path):
+    trace = tmp_path / "cuda.cct"
+    trace.write_bytes(lzma.decompress((RECORDINGS / "advice/cuda/slow.cct.xz").read_bytes()))
+    path = Export().with_process(standin.Trace(trace)).write(tmp_path / "cuda.sqlite")
+    own, first = (
+        recorded.json_report("--range", "host-to-host", file)["findings"][0]
+        for file in (trace, path)
+    )
+    assert "within host memory" in first["title"]
+    assert first["saving_ns"] == pytest.approx(own["saving_ns"], rel=0.05)
+    both_pictures = r"stream \d+ +\S+    \S+\n"
+    assert re.search(
+        both_pictures, recorded.cctrace("report", "--range", "host-to-host", path).stdout
+    )
 
 
 def test_events_that_the_file_does_not_name_are_presumed_with_caution():

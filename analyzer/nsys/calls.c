@@ -5,7 +5,6 @@
 #include "analyzer/nsys/process.h"
 #include "cupti/harmless.h"
 
-#define NO_ID UINT32_MAX
 enum {
     CONTEXT_IS_DESTROYED = 709
 };
@@ -50,8 +49,10 @@ static void read_call(struct process *process, const struct rows *row, const cha
          .flags = strstr(name, "cuda") ? TRACE_CALL_SAW_RUNTIME : TRACE_CALL_SAW_DRIVER,
          .amount = role_is_query(call_types[id].role),
          .detail = id == CALL_other ? process_string(process, name) : 0},
-        row_tid(row, "globalTid")};
+        row_tid(row, "globalTid"),
+        .is_per_thread = strstr(name, "_pt")};
     process_thread(process, call.tid);
+    g_hash_table_insert(process->correlations, GUINT_TO_POINTER(call.record.correlation), NULL);
     // Only some calls have a stack, and the polls of one loop must look alike.
     if (row_has(row, "callchainId") && !role_is_query(call_types[id].role))
         call.record.stack = (uint32_t)row_integer(row, "callchainId") + 1;
@@ -67,13 +68,19 @@ static int compare_calls(const void *left, const void *right)
                : COMPARE(b->record.end_ns, a->record.end_ns);
 }
 
-// A driver call within a runtime call is part of it, and so is the work that it caused.
+// A driver call within a runtime call is part of it, and so is the work that it caused. A lookup of
+// a kernel, which is held as CALL_NONE, only marks the next call.
 static void keep_outermost(struct process *process)
 {
     g_array_sort(process->calls, compare_calls);
     struct held_call *calls = (void *)process->calls->data;
     uint32_t kept = 0;
     for (guint i = 0; i < process->calls->len; i++) {
+        if (!calls[i].record.call) {
+            if (i + 1 < process->calls->len && calls[i + 1].tid == calls[i].tid)
+                calls[i + 1].follows_lookup = true;
+            continue;
+        }
         void *correlation = GUINT_TO_POINTER(calls[i].record.correlation);
         const struct held_call *last = kept ? &calls[kept - 1] : NULL;
         if (!last || last->tid != calls[i].tid || calls[i].record.start_ns >= last->record.end_ns ||
@@ -138,9 +145,12 @@ void import_calls(struct import *import)
         if (id == CALL_cuCtxSynchronize && row_integer(&row, "returnValue") == CONTEXT_IS_DESTROYED)
             continue;
         struct process *process = row_process(import, &row, "globalTid");
-        if (id && (process || (process = row_new_process(import, &row, "globalTid"))))
+        if (id && !process)
+            process = row_new_process(import, &row, "globalTid");
+        if (process && (id || g_str_equal(name, "cuLibraryGetKernel")))
             read_call(process, &row, name, id);
     }
+    import_polls(import);
     for (guint i = 0; i < import->processes->len; i++)
         keep_outermost(import->processes->pdata[i]);
     read_streams_and_events(import, "CUPTI_ACTIVITY_KIND_SYNCHRONIZATION");

@@ -2,6 +2,7 @@
 // this presumes it from the calls around, on the side of keeping the program's order.
 #include "analyzer/base/heap.h"
 #include "analyzer/nsys/process.h"
+#include "analyzer/thresholds.h"
 #include "trace/nsys.h"
 
 #define PRESUMED_HANDLE (UINT64_C(1) << 63) // above every address and event
@@ -23,6 +24,22 @@ static void *key_of(uint32_t id)
     return GUINT_TO_POINTER(id);
 }
 
+// A copy between host buffers leaves no row. Nor does an empty one, but that returns at once; nor
+// one whose record was lost, but those are a thread's last.
+static void presume_host_copies(struct held_call *calls, guint count)
+{
+    bool work_follows = false;
+    for (guint i = count; i--; work_follows |= calls[i].gpu_start != 0) {
+        struct trace_call *record = &calls[i].record;
+        bool goes_any_way = record->call == CALL_cudaMemcpy || record->call == CALL_cuMemcpy ||
+                            record->call == CALL_cudaMemcpyAsync ||
+                            record->call == CALL_cuMemcpyAsync;
+        if (goes_any_way && work_follows && !calls[i].gpu_start && !record->result &&
+            record->end_ns - record->start_ns > LEAST_HIDDEN_WAIT)
+            record->detail = TRACE_HOST_TO_HOST;
+    }
+}
+
 // A call is in the context, and on the stream, that its thread used last; before that, used first.
 static void presume_streams(struct process *process, struct held_call *call,
                             const struct held_call *end)
@@ -40,10 +57,13 @@ static void presume_streams(struct process *process, struct held_call *call,
         stream = record->stream ? record->stream : stream;
         uint32_t legacy = GPOINTER_TO_UINT(g_hash_table_lookup(process->legacy, key_of(context)));
         call->is_captured = is_capturing && !call->gpu_start;
-        if (call_type_of(record->call)->traits & TRAIT_STREAM)
-            record->stream = call->is_captured ? CAPTURE_STREAM - call->tid
-                             : stream          ? stream
-                                               : legacy;
+        unsigned traits = call_type_of(record->call)->traits;
+        bool is_on_legacy = role_of(call) == ROLE_COPY && !record->stream &&
+                            !(traits & TRAIT_ASYNC) && !call->is_per_thread;
+        if (traits & TRAIT_STREAM)
+            record->stream = call->is_captured         ? CAPTURE_STREAM - call->tid
+                             : stream && !is_on_legacy ? stream
+                                                       : legacy;
         if (record->stream && record->stream == legacy)
             record->flags |= TRACE_CALL_LEGACY_STREAM;
         is_capturing &= role_of(call) != ROLE_CAPTURE_END;
@@ -90,6 +110,8 @@ static void place_in_streams(struct held_call **calls, guint count)
         has_work[i] = call->gpu_start;
         if (has_work[i] && role_of(call) == ROLE_LAUNCH && call->gpu_start < before)
             call->record.flags |= TRACE_CALL_OVERLAPS_PREVIOUS;
+        if (role_of(call) == ROLE_STREAM_QUERY && before > call->record.end_ns + CLOCK_SKEW)
+            call->record.result = TRACE_NOT_READY; // a loop of polls that gave up
         call->gpu_end = MAX(call->gpu_end, before);
         g_hash_table_insert(times, key_of(call->record.stream), GSIZE_TO_POINTER(call->gpu_end));
     }
@@ -169,6 +191,7 @@ void presume_arguments(struct process *process)
     for (guint first = 0, end = 0; first < count; first = end) {
         for (; end < count && calls[end].tid == calls[first].tid; end++)
             g_ptr_array_add(in_time, &calls[end]);
+        presume_host_copies(&calls[first], end - first);
         presume_streams(process, &calls[first], &calls[end]);
     }
     g_ptr_array_sort(in_time, compare_starts);

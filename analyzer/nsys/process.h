@@ -8,6 +8,7 @@
 
 // The file's times count from the start of its session, and some lie before that.
 #define SESSION_START (UINT64_C(1) << 56)
+#define NO_ID UINT32_MAX // of a stream or an event
 
 // A call is held back until the other tables have added to it.
 struct held_call {
@@ -15,6 +16,8 @@ struct held_call {
                               // the file's chain, plus one
     uint32_t tid;
     bool is_captured;
+    bool is_per_thread;          // its default stream is the thread's own
+    bool follows_lookup;         // of a kernel, as the runtime's first launch of each does
     uint64_t gpu_start, gpu_end; // of its work; 0 if it has none
 };
 
@@ -43,6 +46,7 @@ struct import {
 };
 
 void import_calls(struct import *import);
+void import_polls(struct import *import); // a part of import_calls, before the calls are numbered
 void import_gpu(struct import *import);
 void import_sleeps(struct import *import);
 void import_stacks(struct import *import);
