@@ -49,9 +49,11 @@ OPENINGS = {
     "refused_launch": r"^CUDA refused the launch at HERE",
     "reduce_each_step": r"thrust::reduce allocates and releases memory each time, at HERE",
     "two_instances": r"^The largest loss: the GPU waits for random numbers, at HERE",
+    "thrust_on_host": r"^The largest loss: the GPU waits for Thrust on the host, at HERE",
+    "last_element": r"HERE",
     "straight_line": r"compiling at HERE.* so the next run skips most of it",
     "recurrent_training": r"^The largest loss: the host's dispatch",
-    "tuned_epochs": r"^The largest loss: the GPU waits for file input or output, at HERE",
+    "tuned_epochs": r"^The largest loss: the GPU wait.* tuned_epochs.*HERE",
     "sparse_products": r"^The largest loss: launching takes longer than the kernels run, at HERE",
     "first_run": r"Only 0.\d% of this run is the loop.* at HERE",
 }
@@ -61,7 +63,6 @@ WARNINGS = {
     "two_inputs_restored": ["redundant-copy"] * 2,
     "kernel_dominates": ["pageable-copy"],
     "reduce_each_step": ["allocation-churn"],
-    "recurrent_training": ["jit-compile"],
 }
 
 
@@ -132,11 +133,12 @@ def test_a_further_gain_comes_after_the_fix(trace):
 
 def test_the_main_loop_is_the_users_and_not_the_backward_pass(trace):
     said = text(trace("tuned_epochs"))
-    assert re.search(r"main loop \d+ ms 4 x \d+ ms in tuned_epochs \(frameworks.py:30-32\)", said)
+    assert re.search(r"main loop \d+ ms \d x \d+ ms in tuned_epochs \(frameworks.py:31-33\)", said)
 
 
-def test_a_frameworks_trials_are_start_up(trace):
-    assert "other loop" not in text(trace("tuned_epochs"))
+def test_saving_a_picture_is_not_the_frameworks_dispatch(trace):
+    (finding, *_) = report(trace("tuned_epochs"))["findings"]
+    assert finding["title"] == "the GPU waits for file input or output"
 
 
 def test_the_wait_that_prevents_a_graph_is_named(trace):

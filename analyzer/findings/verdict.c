@@ -135,16 +135,15 @@ static int64_t say_largest_loss(const struct judging *judging)
             idle.tell == tell_calls && tracing_slows(judging->time)
                 ? " An unknown part of that is the cost of tracing."
                 : "");
-        explain_idleness(report, idle);
     } else if (top) {
         report->largest_loss = top->id;
         SAY(report, "The largest loss: %s, at %s%s.", top->title, top->site.description,
             top->severity == SEVERITY_WARNING ? "" : " (a note: no fix for it is certain)");
-        if (is_idle && idle.ns - tracing - explained > explained / 2) {
+        if (is_idle && idle.ns - tracing - explained > explained / 2)
             SAY(report, "As it ran, %s.", idleness);
-            explain_idleness(report, idle);
-        }
     }
+    if (is_idle && !(report->largest_loss && top->severity == SEVERITY_WARNING))
+        explain_idleness(report, idle);
     const struct finding *warning = judging->first_warning;
     if (warning && warning->id != report->largest_loss)
         SAY(report, "The first thing to fix: %s, at %s.", warning->title,

@@ -2,6 +2,7 @@
 
 import io
 import sys
+from itertools import pairwise
 
 
 def recurrent_training() -> None:
@@ -22,10 +23,10 @@ def tuned_epochs() -> None:
     from torchvision.utils import save_image
 
     torch.backends.cudnn.benchmark = True
-    layers = [torch.nn.Conv2d(a, b, 4, 2, 1) for a, b in ((3, 64), (64, 128), (128, 3))]
+    layers = [torch.nn.Conv2d(a, b, 4, 2, 1) for a, b in pairwise((3, 16, 32, 64, 96, 128, 8))]
     network = torch.nn.Sequential(*layers).cuda()
     data = torch.rand(64, 3, 64, 64, device="cuda")
-    for _ in range(5):
+    for _ in range(4):
         for _ in range(8):
             loss = network(data).sum()
             loss.backward()

@@ -6,6 +6,7 @@
 #include <fstream>
 #include <map>
 #include <string>
+#include <thrust/device_vector.h>
 #include <thrust/execution_policy.h>
 #include <thrust/reduce.h>
 
@@ -84,7 +85,7 @@ static void two_inputs_restored()
     int *keys = pageable_zeros<int>(COUNT), *values = pageable_zeros<int>(COUNT);
     int *device_keys = device_zeros<int>(COUNT), *device_values = device_zeros<int>(COUNT);
     for (int step = 0; step < 40; step++) {
-        CHECK(cudaMemcpy(device_keys, keys, BYTES, TO_DEVICE)); // ANSWER two_inputs_restored
+        CHECK(cudaMemcpy(device_keys, keys, BYTES, TO_DEVICE));
         CHECK(cudaMemcpy(device_values, values, BYTES, TO_DEVICE));
         bump<<<1024, 256>>>(device_keys, COUNT, 1);
         bump<<<1024, 256>>>(device_values, COUNT, 1);
@@ -182,6 +183,29 @@ static void two_instances()
     random_steps<long>();
 }
 
+static void thrust_on_host()
+{
+    const int COUNT = 4 << 20;
+    std::vector<float> weights(COUNT);
+    int *device = device_zeros<int>(1 << 20);
+    for (int step = 0; step < 30; step++) {
+        weights[step] = 1;
+        float sum = thrust::reduce(weights.begin(), weights.end()); // ANSWER thrust_on_host
+        bump<<<1024, 256>>>(device, 1 << 20, (int)sum);
+    }
+    EXPECT(read_back(device) == 30 * 31 / 2);
+}
+
+// The last thing that the GPU does is to return an element.
+static void last_element()
+{
+    auto &values = *new thrust::device_vector<int>(1 << 20);
+    for (int step = 0; step < 300; step++) {
+        bump<<<1024, 256>>>(values.data().get(), values.size(), 1);
+        EXPECT(values.back() == step + 1); // ANSWER last_element
+    }
+}
+
 int main(int argc, char **argv)
 {
 #define PROGRAM(name) \
@@ -204,6 +228,8 @@ int main(int argc, char **argv)
         PROGRAM(refused_launch),
         PROGRAM(reduce_each_step),
         PROGRAM(two_instances),
+        PROGRAM(thrust_on_host),
+        PROGRAM(last_element),
     };
     EXPECT(argc == 2 && programs.count(argv[1]));
     programs.at(argv[1])();
