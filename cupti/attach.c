@@ -116,10 +116,8 @@ static void *collect(void *unused)
     struct thread *thread = thread_current();
     if (thread)
         thread->busy = true;
-    // There is nothing to collect while cuInit runs, and CUPTI 12.8 crashed after a flush then.
     for (; !wait_for_end(); clock_calibrate())
-        if (callbacks_saw_driver())
-            hand_over();
+        hand_over();
     links_record();
     if (is_suspended)
         drain();

@@ -29,13 +29,6 @@ static const struct decoder other_calls[] = {{CUPTI_CB_DOMAIN_DRIVER_API, .call 
 // A handle can come to mean another stream only after one is created, or its context is.
 static atomic_uint stream_generation = 1;
 
-static atomic_bool saw_driver;
-
-bool callbacks_saw_driver(void)
-{
-    return saw_driver;
-}
-
 static enum call_layer layer_of(CUpti_CallbackDomain domain)
 {
     return domain == CUPTI_CB_DOMAIN_DRIVER_API ? LAYER_DRIVER : LAYER_RUNTIME;
@@ -89,8 +82,6 @@ static void enter(const struct decoder *decoder, CUpti_CallbackId id,
 {
     enum call_layer layer = layer_of(decoder->domain);
     const struct call_type *type = &call_types[decoder->call];
-    if (layer == LAYER_DRIVER && !saw_driver)
-        saw_driver = true;
     struct thread *thread = call_enter(layer, decoder->call);
     if (!thread)
         return;

@@ -7,5 +7,3 @@
 bool callbacks_subscribe(void);
 bool callbacks_enable(void);
 void callbacks_disable(void);
-// Whether the driver has reported a call, and so has finished starting.
-bool callbacks_saw_driver(void);
