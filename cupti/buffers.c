@@ -21,6 +21,7 @@ enum {
     RECORDS_PER_LENT = 2,
     MOST_SPARES = 32,
     FIRST_SPARES = 4,
+    RETIRED_BUFFERS = 16,
     MOST_LENT_BYTES = 128 << 20
 };
 
@@ -82,6 +83,15 @@ static void keep_spare(uint8_t *buffer)
     free(buffer);
 }
 
+// CUPTI 12.8 was seen to corrupt the heap as it starts. In case it touches a buffer that it has
+// just returned, the last few are kept from malloc.
+static void retire(uint8_t *buffer)
+{
+    static uint8_t *_Atomic retired[RETIRED_BUFFERS];
+    static atomic_uint count;
+    free(atomic_exchange(&retired[count++ % RETIRED_BUFFERS], buffer));
+}
+
 static void record_drops(uint64_t count)
 {
     if (count)
@@ -116,7 +126,7 @@ static void CUPTIAPI take_back(CUcontext context, uint32_t stream, uint8_t *buff
     if (buffer && size == BUFFER_SIZE)
         keep_spare(buffer);
     else if (is_small)
-        free(buffer);
+        retire(buffer);
     lent_bytes -= is_small || size == BUFFER_SIZE ? (long)size : 0;
     lent -= buffer != NULL;
     errno = saved_errno;
