@@ -285,6 +285,10 @@ TORCHELASTIC_RUN_ID.
 	that the library chose, if the release is the same. Should it need a newer
 	one, set CCTRACE_CUPTI to that.
 
+*CUPTI 12.8*
+	On driver 580, programs traced with it have crashed as CUDA started.
+	If one does, set CCTRACE_CUPTI to 12.9 or later.
+
 *AddressSanitizer*
 	A program built with it refuses to start with a preload. Set the two
 	injection variables instead.
@@ -322,7 +326,7 @@ TORCHELASTIC_RUN_ID.
 
 *After a window*
 	CUPTI stays in the process: only cuptiFinalize removes it, and that made a
-	graph fault. Launches then cost nearly as much as traced ones. If the
+	graph fault. Launches then stay slower, graphs' most of all. If the
 	program instantiates a graph in or after a window, CUPTI 13.0 also leaks
 	32 bytes with every later kernel launch. Plan to restart such a server.
 
