@@ -62,7 +62,7 @@ static enum {
     SUBSCRIBED,
     READY
 } stage;
-static atomic_bool is_suspended;
+static atomic_bool is_suspended, is_exiting;
 
 static void hand_over(void)
 {
@@ -96,6 +96,10 @@ static void drain(void)
     disable_activities();
     hand_over();
     for (long least = LONG_MAX, idle = 0; buffers_lent() && idle++ < DRAIN_PERIODS; hand_over()) {
+        if (is_exiting) {
+            cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+            return;
+        }
         if (buffers_lent() < least) {
             least = buffers_lent();
             idle = 0;
@@ -290,6 +294,11 @@ bool cupti_suspend(void)
             TRACE_FACT_CUPTI_PROBLEM,
             "CUPTI did not hand over its last records as the window closed; try a newer one");
     return has_ended;
+}
+
+void cupti_stop_waiting(void)
+{
+    is_exiting = true;
 }
 
 void cupti_finish(void)

@@ -10,5 +10,7 @@ bool cupti_was_attempted(void);
 // second waits for the work that was recorded; false means that CUPTI hangs.
 void cupti_resume(void);
 bool cupti_suspend(void);
+// The program is ending, so a window that is closing must not wait for the GPU.
+void cupti_stop_waiting(void);
 // Collects what CUPTI still holds, once, before the driver shuts down. Not for a forked child.
 void cupti_finish(void);

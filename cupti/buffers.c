@@ -83,8 +83,8 @@ static void keep_spare(uint8_t *buffer)
     free(buffer);
 }
 
-// CUPTI 12.8 was seen to corrupt the heap as it starts. In case it touches a buffer that it has
-// just returned, the last few are kept from malloc.
+// During cuInit, CUPTI 12.8 still uses a buffer that it has just returned, and would corrupt the
+// heap. So the last few are kept from malloc.
 static void retire(uint8_t *buffer)
 {
     static uint8_t *_Atomic retired[RETIRED_BUFFERS];

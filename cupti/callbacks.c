@@ -22,7 +22,6 @@ enum {
 
 static CUpti_SubscriberHandle subscriber;
 static const struct decoder *decoder_of[LAYER_LIMIT][MOST_CALLBACK_IDS];
-static unsigned last_ids[LAYER_LIMIT];            // that the loaded CUPTI has a name for
 static uint8_t switched_calls[MOST_CALLBACK_IDS]; // by the driver's ids
 // These serve every call that has no row.
 static const struct decoder other_calls[] = {{CUPTI_CB_DOMAIN_DRIVER_API, .call = CALL_other},
@@ -211,7 +210,6 @@ static void list_others(const struct decoder *other)
     for (unsigned id = 1; id < MOST_CALLBACK_IDS; id++) {
         if (cupti.GetCallbackName(other->domain, id, &name) != CUPTI_SUCCESS || !name)
             continue;
-        last_ids[layer_of(other->domain)] = id;
         if (!decoder_of[layer_of(other->domain)][id] && !call_is_harmless(name))
             decoder_of[layer_of(other->domain)][id] = other;
         if (strstr(name, "cuGraph") == name && !strstr(name, "Graphics"))
@@ -237,11 +235,11 @@ bool callbacks_subscribe(void)
     return true;
 }
 
-// An older CUPTI is not trusted to refuse the ids that are beyond its tables.
+// An older CUPTI refuses the ids that it does not know, which is no fault.
 static void switch_all(bool on)
 {
     for (enum call_layer layer = 0; layer < LAYER_LIMIT; layer++)
-        for (unsigned id = 1; id <= last_ids[layer]; id++)
+        for (unsigned id = 1; id < MOST_CALLBACK_IDS; id++)
             if (decoder_of[layer][id] && (on || layer != LAYER_DRIVER || !cures_need(id)))
                 cupti.EnableCallback(on, subscriber, decoder_of[layer][id]->domain, id);
 }

@@ -353,7 +353,8 @@ matched against the finding, and against each of its former names:
 	The same at any of its launches.
 
 *pageable-copy*
-	*blocking-copy*, for a synchronous copy that needs only pinning.
+	*blocking-copy*, for a synchronous copy that needs only pinning; and
+	*pageable-copy* at the other lines that copy the same buffer.
 
 *pageable-copy*, *small-copies*
 	*blocking-sync*, inside a library call that may return a value.

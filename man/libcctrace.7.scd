@@ -86,8 +86,9 @@ One that the clock closes is reported on at once, as at exit.
 Until the first window, CUPTI is not started. After one its records are
 off, but it stays in the process; see LIMITS. Outside a window the
 library's threads sleep, and no file is open or mapped. A closing window
-waits for the work that was issued in it, until none has ended for 2
-seconds; the program does not wait with it.
+waits for the work that was issued in it, until CUPTI has returned no
+buffer for 2 seconds, which a long queue of slow kernels can outlast. The
+program does not wait with it, even to exit.
 
 *cctrace start* and *stop* reach the process through a System V
 shared memory segment of mode 0600, with no signal, socket or file. They
@@ -285,10 +286,6 @@ TORCHELASTIC_RUN_ID.
 	that the library chose, if the release is the same. Should it need a newer
 	one, set CCTRACE_CUPTI to that.
 
-*CUPTI 12.8*
-	On driver 580, programs traced with it have crashed as CUDA started.
-	If one does, set CCTRACE_CUPTI to 12.9 or later.
-
 *AddressSanitizer*
 	A program built with it refuses to start with a preload. Set the two
 	injection variables instead.
@@ -329,6 +326,9 @@ TORCHELASTIC_RUN_ID.
 	graph fault. Launches then stay slower, graphs' most of all. If the
 	program instantiates a graph in or after a window, CUPTI 13.0 also leaks
 	32 bytes with every later kernel launch. Plan to restart such a server.
+	Watches that were set as the window closed keep their debug registers
+	until the next window, or the end of their thread; CCTRACE_OBSERVE=calls
+	sets none.
 
 *Windows*
 	An NVTX range that one window saw begin is not in the next. The first

@@ -149,6 +149,7 @@ void window_finish_keeper(void)
 {
     if (!atomic_exchange(&is_kept, false))
         return;
+    cupti_stop_waiting();
     mailbox_ring(mailbox);
     struct timespec deadline = clock_after(CLOCK_REALTIME, EXIT_PATIENCE_NS);
     pthread_timedjoin_np(keeper, NULL, &deadline);

@@ -211,11 +211,13 @@ static bool sleep_until_tick(uint64_t *next_ns)
     struct timespec deadline = {(time_t)(*next_ns / NS_PER_SECOND),
                                 (long)(*next_ns % NS_PER_SECOND)};
     sem_clockwait(&woken, CLOCK_MONOTONIC, &deadline);
-    while (is_on && session.state == SESSION_WAITING) {
+    // A window may close between two readings of the state, so one decides both.
+    int state;
+    while ((state = session.state) == SESSION_WAITING && is_on) {
         clear_all();
         sem_wait(&woken);
     }
-    return is_on && session_is_recording();
+    return is_on && state == SESSION_RECORDING;
 }
 
 // ThreadSanitizer takes equal descriptors for one file, so under it the sampler's are kept apart.

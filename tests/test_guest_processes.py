@@ -137,6 +137,10 @@ def test_exit_waits_for_a_backlog_that_is_shrinking(tmp_path):
     assert_complete(hazard(tmp_path, "work", 20_000, STANDIN_SLOW=1).trace, 20_000)
 
 
+def test_a_buffer_outlives_its_return(tmp_path):
+    assert_complete(hazard(tmp_path, "work", 3, STANDIN_LOOKS_BACK=1).trace, 3)
+
+
 def test_stuck_cupti_cannot_hang_the_exit(tmp_path):
     trace = hazard(tmp_path, "work", 3, STANDIN_HANG=1).trace
     assert trace.header.end_ns and len(launches(trace)) == 3

@@ -7,6 +7,7 @@ import re
 import pytest
 import recorded
 from triage.programs import SOURCES, STORED, answer_of
+from windowed import window_of
 
 
 @pytest.fixture(scope="module")
@@ -108,6 +109,17 @@ def test_a_rule_for_the_blocking_copy_still_silences_it(trace, tmp_path):
     rules.write_text("[upload]\ncause = blocking-copy\nfunction = slow_upload\n")
     whole = recorded.json_report("--suppress", rules, trace("slow_upload"))
     assert [f for f in whole["findings"] if f["severity"] == "warning"] == []
+
+
+def test_a_rule_for_one_copy_of_a_buffer_silences_its_fix(trace, tmp_path):
+    rules = tmp_path / "rules.ini"
+    rules.write_text(f"[back]\ncause = pageable-copy\nfile = {answer_of('there_and_back')}\n")
+    recorded.cctrace("check", "--suppress", rules, trace("there_and_back"))
+
+
+def test_a_window_s_idle_start_is_not_start_up(trace, tmp_path):
+    with_window = window_of(trace("brief"), tmp_path / "window.cct", 1, 2**62)
+    assert "before the first GPU work" not in " ".join(report(with_window)["verdict"])
 
 
 def test_a_single_copy_is_not_sent_to_the_author(trace):

@@ -53,6 +53,7 @@ static void pin_other_copies(const struct scan *scan, struct proposal *proposal)
     for (uint32_t site = 0; buffer && site < scan->model->site_count; site++)
         if (site != proposal->site && buffers[site] == buffer) {
             proposal_edit(proposal, site, &pin_copy);
+            proposal_was(proposal, CAUSE_PAGEABLE_COPY, scan->model->sites[site].origin);
             proposal->pinned_buffer = buffer;
         }
     if (proposal->pinned_buffer)

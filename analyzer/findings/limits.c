@@ -5,7 +5,10 @@
 
 bool limits_brief_work(struct report *report, const struct model *model, const struct loops *loops)
 {
-    int64_t before = model->explicit_scope || !model->window_count ? 0 : model->windows[0].start;
+    bool is_whole_run = !model->explicit_scope && !model->recorded_from && model->window_count &&
+                        model->recorded_until == INT64_MAX &&
+                        !model_fact(model, TRACE_FACT_CAPTURE);
+    int64_t before = is_whole_run ? model->windows[0].start : 0;
     if (!report->whole.gpu_busy_ns || report->failure || loops_are_lasting(loops) ||
         model->elapsed >= BRIEF_WORK || exceeds(model->elapsed, NOTABLE_SHARE, before))
         return false;

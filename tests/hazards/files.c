@@ -78,9 +78,11 @@ SCENARIO(lose_access)
 SCENARIO(replace_trace)
 {
     work(1);
-    rename("trace", "moved.cct");
-    FILE *usurper = fopen("trace", "w");
+    // The name never stands empty, or the library's own thread could find that first.
+    FILE *usurper = fopen("usurper", "w");
     CHECK(usurper && fputs("mine", usurper) >= 0 && !fclose(usurper));
+    (void)!link("trace", "moved.cct");
+    CHECK(!rename("usurper", "trace"));
     work(SEVERAL_CHUNKS);
 }
 

@@ -141,7 +141,13 @@ static void hand_over(struct buffer *buffer, uint64_t now)
     }
     if (getenv("STANDIN_SLOW"))
         usleep(500000);
+    static atomic_bool has_returned_one;
+    bool looks_back = !atomic_exchange(&has_returned_one, true) && getenv("STANDIN_LOOKS_BACK");
+    uint8_t start[16];
+    memcpy(start, buffer->bytes, sizeof start);
     complete(NULL, 0, buffer->bytes, buffer->size, buffer->used);
+    if (looks_back && memcmp(start, buffer->bytes, sizeof start) != 0)
+        abort();
     free(buffer);
 }
 
