@@ -269,6 +269,14 @@ def test_a_program_is_not_named_after_the_wrapper_that_became_it(export, thread,
     assert cctrace("report", change(export, script)).stdout.startswith(f"cctrace: {program} (pid")
 
 
+@pytest.mark.parametrize("loading", ["LAZY", "EAGER"])
+def test_no_first_launch_is_taken_to_load_what_was_loaded_at_the_start(tmp_path, loading):
+    setting = SETTINGS.format("PROCESS_0:ENVIRONMENT_VARIABLE", f"CUDA_MODULE_LOADING={loading}")
+    path = write(tmp_path / "run.sqlite", "first_launch_while_busy")
+    change(path, f"DROP TABLE IF EXISTS META_DATA_CAPTURE; {setting}")
+    assert ("lazy-loading" in causes(path)) == (loading == "LAZY")
+
+
 def test_a_temporary_folder_that_cannot_be_made_is_named(export):
     line = refusal("report", export, env=os.environ | {"TMPDIR": "/no/such/folder"})
     assert "set TMPDIR" in line

@@ -142,4 +142,7 @@ void import_facts(struct import *import)
     read_settings(import, variables);
     g_hash_table_foreach(variables, tell_cuda_variable, import);
     read_ranks(import, variables);
+    for (guint i = 0; i < import->processes->len; i++)
+        ((struct process *)import->processes->pdata[i])->loads_eagerly =
+            !g_strcmp0(g_hash_table_lookup(variables, "CUDA_MODULE_LOADING"), "EAGER");
 }

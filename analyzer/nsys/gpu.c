@@ -68,23 +68,6 @@ static uint32_t shape_id(struct process *process, struct trace_shape shape)
     return shape.id;
 }
 
-// By default the file has no record of loading. The model sees for itself whether a load waited.
-static void presume_load(struct process *process, const struct held_call *launch, uint32_t name)
-{
-    if (!launch || !launch->follows_lookup)
-        return;
-    const uint32_t key[] = {0, name, launch->record.context}; // unlike any string or shape
-    bool is_first;
-    process_id(process, key, sizeof key, &is_first);
-    struct trace_overhead load = {.kind = TRACE_OVERHEAD_FUNCTION_LOAD,
-                                  .start_ns = launch->record.start_ns,
-                                  .end_ns = launch->record.start_ns,
-                                  .correlation = launch->record.correlation,
-                                  .tid = launch->tid};
-    if (is_first)
-        trace_write(&process->writer, TRACE_OVERHEAD, &load, sizeof load);
-}
-
 static void read_kernel(struct process *process, const struct rows *row)
 {
     const char *mangled = row_string(row, "mangledName"), *whole = row_string(row, "demangledName");
@@ -101,7 +84,9 @@ static void read_kernel(struct process *process, const struct rows *row)
                                   .grid_y = (uint16_t)row_integer(row, "gridY"),
                                   .grid_z = (uint16_t)row_integer(row, "gridZ")};
     trace_write(&process->writer, TRACE_KERNEL, &kernel, sizeof kernel);
-    presume_load(process, process_call(process, row), shape.name);
+    struct held_call *launch = process_call(process, row);
+    if (launch)
+        launch->kernel = shape.name;
 }
 
 // By default Nsight Systems times a graph as a whole. It is then one kernel, of unknown size.

@@ -98,6 +98,23 @@ static void presume_allocations(const struct process *process, struct held_call 
         g_slist_free(live[i]);
 }
 
+// A file may have no record of loading. The model sees for itself whether a load waited.
+static void presume_loads(struct process *process, struct held_call **calls, guint count)
+{
+    g_autoptr(GHashTable) loaded = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < count && !process->loads_eagerly; i++) {
+        const struct held_call *call = calls[i];
+        struct trace_overhead load = {.kind = TRACE_OVERHEAD_FUNCTION_LOAD,
+                                      .start_ns = call->record.start_ns,
+                                      .end_ns = call->record.start_ns,
+                                      .correlation = call->record.correlation,
+                                      .tid = call->tid};
+        uint64_t key = (uint64_t)call->record.context << 32 | call->kernel;
+        if (call->kernel && g_hash_table_add(loaded, GSIZE_TO_POINTER(key)) && call->follows_lookup)
+            trace_write(&process->writer, TRACE_OVERHEAD, &load, sizeof load);
+    }
+}
+
 // Gives each call with no work of its own the end of the work before it in its stream, and the
 // start of the work after it. Only a programmatic dependent launch starts before that end.
 static void place_in_streams(struct held_call **calls, guint count)
@@ -199,6 +216,7 @@ void presume_arguments(struct process *process)
     if (misses_set_up(ordered, count))
         process_fact(process, TRACE_FACT_UNSEEN_SET_UP, "");
     presume_allocations(process, ordered, count);
+    presume_loads(process, ordered, count);
     place_in_streams(ordered, count);
     if (presume_events(ordered, count))
         process_fact(process, TRACE_FACT_PRESUMED_EVENTS, "");

@@ -15,6 +15,7 @@ struct held_call {
     struct trace_call record; // its `correlation` is its index plus one; its `stack` is at first
                               // the file's chain, plus one
     uint32_t tid;
+    uint32_t kernel; // the name of the one that it launched
     bool is_captured;
     bool is_per_thread;          // its default stream is the thread's own
     bool follows_lookup;         // of a kernel, as the runtime's first launch of each does
@@ -35,7 +36,7 @@ struct process {
     uint32_t named_thread; // by the last thread record,
     uint64_t named_in;     // in the chunk at this offset
     uint64_t end, migration_ns;
-    bool has_pinned_copies;
+    bool has_pinned_copies, loads_eagerly;
 };
 
 struct import {
