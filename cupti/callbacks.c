@@ -1,13 +1,17 @@
 #include "cupti/callbacks.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "cupti/activity.h"
 #include "cupti/cures.h"
 #include "cupti/decoders.h"
+#include "cupti/graph_timing.h"
 #include "cupti/harmless.h"
 #include "observer/observer.h"
 #include "recorder/call.h"
+#include "recorder/call_path.h"
+#include "recorder/clock.h"
 #include "recorder/facts.h"
 #include "recorder/intern.h"
 #include "sampler/sampler.h"
@@ -16,12 +20,21 @@ enum {
     MOST_CALLBACK_IDS = 2048
 };
 
+static CUpti_SubscriberHandle subscriber;
 static const struct decoder *decoder_of[LAYER_LIMIT][MOST_CALLBACK_IDS];
+static uint8_t switched_calls[MOST_CALLBACK_IDS]; // by the driver's ids
 // These serve every call that has no row.
 static const struct decoder other_calls[] = {{CUPTI_CB_DOMAIN_DRIVER_API, .call = CALL_other},
                                              {CUPTI_CB_DOMAIN_RUNTIME_API, .call = CALL_other}};
 // A handle can come to mean another stream only after one is created, or its context is.
 static atomic_uint stream_generation = 1;
+
+static atomic_bool saw_driver;
+
+bool callbacks_saw_driver(void)
+{
+    return saw_driver;
+}
 
 static enum call_layer layer_of(CUpti_CallbackDomain domain)
 {
@@ -76,6 +89,8 @@ static void enter(const struct decoder *decoder, CUpti_CallbackId id,
 {
     enum call_layer layer = layer_of(decoder->domain);
     const struct call_type *type = &call_types[decoder->call];
+    if (layer == LAYER_DRIVER && !saw_driver)
+        saw_driver = true;
     struct thread *thread = call_enter(layer, decoder->call);
     if (!thread)
         return;
@@ -133,6 +148,38 @@ static void leave(const struct decoder *decoder, const CUpti_CallbackData *data)
     call_leave(thread, layer, result);
 }
 
+OFF_THE_CALL_PATH static void record_untimed_graph(const CUpti_CallbackData *data)
+{
+    struct thread *thread = call_entered(LAYER_DRIVER);
+    uint64_t now = clock_now();
+    if (thread && thread->recorded)
+        activity_record_graph((struct trace_operation){.correlation = data->correlationId,
+                                                       .start_ns = now,
+                                                       .end_ns = now,
+                                                       .stream = thread->draft.stream,
+                                                       .context = thread->draft.context});
+}
+
+// These two see every such call, recorded or not.
+static void enter_switched(enum switched_call kind, const struct decoder *decoder,
+                           const CUpti_CallbackData *data)
+{
+    struct trace_call call = {0};
+    if (decoder->call == CALL_cuGraphLaunch)
+        decoder_read_arguments(decoder, data->functionParams, &call);
+    graph_timing_enter(kind, call.object);
+}
+
+static void leave_switched(const struct decoder *decoder, const CUpti_CallbackData *data)
+{
+    struct trace_call call = {0};
+    bool succeeded = !*(const int *)data->functionReturnValue;
+    if (decoder->call == CALL_cuGraphInstantiate && succeeded)
+        decoder_read_results(decoder, data->functionParams, &call);
+    if (graph_timing_leave(call.object) && succeeded)
+        record_untimed_graph(data);
+}
+
 __attribute__((hot, flatten)) static void CUPTIAPI on_callback(void *unused,
                                                                CUpti_CallbackDomain domain,
                                                                CUpti_CallbackId id,
@@ -147,10 +194,17 @@ __attribute__((hot, flatten)) static void CUPTIAPI on_callback(void *unused,
     } else if (id < MOST_CALLBACK_IDS && decoder_of[layer_of(domain)][id]) {
         const struct decoder *decoder = decoder_of[layer_of(domain)][id];
         const CUpti_CallbackData *data = payload;
-        if (data->callbackSite == CUPTI_API_ENTER)
+        enum switched_call kind =
+            domain == CUPTI_CB_DOMAIN_DRIVER_API ? switched_calls[id] : SWITCHED_NONE;
+        if (data->callbackSite == CUPTI_API_ENTER) {
             enter(decoder, id, data);
-        else
+            if (kind)
+                enter_switched(kind, decoder, data);
+        } else {
+            if (kind)
+                leave_switched(decoder, data);
             leave(decoder, data);
+        }
     }
     if (domain == CUPTI_CB_DOMAIN_DRIVER_API &&
         ((const CUpti_CallbackData *)payload)->callbackSite == CUPTI_API_EXIT)
@@ -158,43 +212,58 @@ __attribute__((hot, flatten)) static void CUPTIAPI on_callback(void *unused,
     errno = saved_errno;
 }
 
-// An older CUPTI refuses the ids that it does not know, which is no fault.
-static void enable(CUpti_SubscriberHandle subscriber, const struct decoder *decoder, uint16_t id)
-{
-    if (!id)
-        return;
-    decoder_of[layer_of(decoder->domain)][id] = decoder;
-    cupti.EnableCallback(1, subscriber, decoder->domain, id);
-}
-
 // The loaded CUPTI says which calls there are, so those newer than the tables are timed too.
-static void enable_others(CUpti_SubscriberHandle subscriber, const struct decoder *other)
+static void list_others(const struct decoder *other)
 {
     const char *name = NULL;
-    for (unsigned id = 1; id < MOST_CALLBACK_IDS; id++)
-        if (!decoder_of[layer_of(other->domain)][id] &&
-            cupti.GetCallbackName(other->domain, id, &name) == CUPTI_SUCCESS && name &&
-            !call_is_harmless(name))
-            enable(subscriber, other, id);
+    for (unsigned id = 1; id < MOST_CALLBACK_IDS; id++) {
+        if (cupti.GetCallbackName(other->domain, id, &name) != CUPTI_SUCCESS || !name)
+            continue;
+        if (!decoder_of[layer_of(other->domain)][id] && !call_is_harmless(name))
+            decoder_of[layer_of(other->domain)][id] = other;
+        if (strstr(name, "cuGraph") == name && !strstr(name, "Graphics"))
+            switched_calls[id] = SWITCHED_GRAPH_CALL;
+        else if (strstr(name, "cuLaunch") == name)
+            switched_calls[id] = SWITCHED_KERNEL_LAUNCH;
+    }
 }
 
 bool callbacks_subscribe(void)
 {
-    CUpti_SubscriberHandle subscriber;
     if (!cupti_check(cupti.Subscribe(&subscriber, on_callback, NULL), "start"))
         return false;
-    cures_enable(subscriber);
-    if (!session_is_recording())
-        return true;
-    for (size_t i = 0; i < decoder_count; i++) {
-        enable(subscriber, &decoders[i], decoders[i].id);
-        enable(subscriber, &decoders[i], decoders[i].per_thread_id);
+    if (session.state != SESSION_OVER) {
+        for (const struct decoder *each = decoders; each < decoders + decoder_count; each++)
+            decoder_of[layer_of(each->domain)][each->id] =
+                decoder_of[layer_of(each->domain)][each->per_thread_id] = each;
+        for (size_t i = 0; i < sizeof other_calls / sizeof *other_calls; i++)
+            list_others(&other_calls[i]);
+        cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
     }
-    for (size_t i = 0; i < sizeof other_calls / sizeof *other_calls; i++)
-        enable_others(subscriber, &other_calls[i]);
-    cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
+    cures_enable(subscriber);
+    return true;
+}
+
+// An older CUPTI refuses the ids that it does not know, which is no fault.
+static void switch_all(bool on)
+{
+    for (enum call_layer layer = 0; layer < LAYER_LIMIT; layer++)
+        for (unsigned id = 1; id < MOST_CALLBACK_IDS; id++)
+            if (decoder_of[layer][id] && (on || layer != LAYER_DRIVER || !cures_need(id)))
+                cupti.EnableCallback(on, subscriber, decoder_of[layer][id]->domain, id);
+}
+
+bool callbacks_enable(void)
+{
+    switch_all(true);
+    stream_generation++;
     // Every release knows this one.
     return cupti_check(cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API,
                                             CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel),
                        "report calls");
+}
+
+void callbacks_disable(void)
+{
+    switch_all(false);
 }

@@ -7,7 +7,8 @@ cctrace - the format of a trace file
 # DESCRIPTION
 
 *libcctrace*(7) writes one trace, usually named _\*.cct_, for each
-process that uses CUDA. This page describes format version 1.1.
+process that uses CUDA, or for each window of one.
+This page describes format version 1.1.
 
 A trace is a header and then chunks of records. Integers are little-endian,
 and unsigned unless their type starts with _i_. Times are nanoseconds of
@@ -28,7 +29,7 @@ A trace is valid wherever it was cut, and while it is being written.
 16  u64    run_id         random
 24  u64    start_ns       when recording began
 32  u64    start_unix_ns  the same moment, since 1970
-40  u64    end_ns         0 unless it reached its exit handlers
+40  u64    end_ns         0 unless it was closed, as at exit
 48  u64    end_size       the file's size then
 56  u64    lost_records   made after recording had to stop
 64  u32    stop_errno     why it had to stop, or 0
@@ -126,6 +127,13 @@ what you do not know, by its size.
 *capture*
 	_profiler_ if only the work between profiler start and stop calls was
 	kept.
+
+*window-start*, *window-end*
+	Times before and after which CUDA ran unrecorded. GPU work outside them
+	may have records, but no calls.
+
+*stopped*
+	When *cctrace stop* closed the window, if it did.
 
 *checksum*
 	Added by sealing: a number of bytes, a space, and the CRC-32 of that many
@@ -345,6 +353,11 @@ Kernels and transfers start alike:
 46  u16  grid_z
 ```
 
+With 0xffffffff for _graph_, the record stands for a whole launch of a
+graph, whose nodes have none. Its shape is named "a graph". If it has no
+length, the launch was not timed. The times of a graph's nodes are not to
+be believed in the last launch before such a one.
+
 ## 14 transfer
 
 ```
@@ -546,12 +559,13 @@ value in a stack, without bit 32.
 # LIMITS
 
 *cctrace* refuses a trace with more than 400 million calls and GPU
-operations, a million threads, a million streams, 65,535 contexts,
-or 4,096 device and link records. Under *ulimit -v* it refuses one
-unless the limit is 32 MiB more than ten times the size of its
-records. A time more than 52 days after the start, or more than a second after
-_end_ns_, counts as damage, as does a span that ends before it starts.
-A wait or a barrier is taken to cover at most 512 busy streams.
+operations (with the nodes of whole graphs), a million threads, a million
+streams, 65,535 contexts, or 4,096 device and link records. Under
+*ulimit -v* it refuses one unless the limit is 32 MiB more than ten times
+the size of its records. A time more than 52 days after the start, or more
+than a second after _end_ns_, counts as damage, as does a span that ends
+before it starts. A wait or a barrier is taken to cover at most 512 busy
+streams.
 
 # SEE ALSO
 

@@ -37,6 +37,8 @@ static const char *name_scope(struct report *report, const struct model *model,
         g_string_printf(text, "range \"%s\"", scope->range);
     else if (model_fact(model, TRACE_FACT_CAPTURE))
         g_string_assign(text, "between profiler start and stop");
+    else if (model->recorded_from || model->recorded_until < INT64_MAX)
+        g_string_assign(text, "a window of the run");
     if (scope->from || scope->to)
         g_string_append_printf(text, "%s%s to %s", text->len ? ", " : "", DURATION(scope->from),
                                scope->to ? DURATION(scope->to) : "the end");
@@ -151,6 +153,17 @@ static void note_old_cupti(struct report *report, const struct model *model)
         CAVEAT(
             report,
             "This CUPTI does not report the loading of kernels, so lazy-loading cannot be found; set CCTRACE_CUPTI to 12.4 or later.");
+}
+
+static void note_estimated_graphs(struct report *report, const struct model *model)
+{
+    if (model->estimated_launches)
+        CAVEAT(
+            report,
+            "%s graph launch%s timed as a whole, and %s the kernels and copies of an earlier one, scaled to fit%s. CCTRACE_GRAPHS=nodes times them all, but slows graphs of short kernels.",
+            COUNT(model->estimated_launches), model->estimated_launches == 1 ? " was" : "es were",
+            model->estimated_launches == 1 ? "shows" : "show",
+            model->has_condensed_graphs ? "; all runs of a kernel in one launch count as one" : "");
 }
 
 static void note_unseen_data(struct report *report, const struct model *model)
@@ -291,10 +304,19 @@ void overview_trace(struct report *report, const struct model *model, const stru
         CAVEAT(
             report,
             "Capture waited for cudaProfilerStart, and no GPU work followed such a call; unset CCTRACE_CAPTURE.");
+    if (model->recorded_from)
+        CAVEAT(
+            report,
+            "Recording began while the program ran, so its set-up is unknown: where streams and buffers were made, and which flags were set. A finding that would rest on that is left out.");
+    if (model->operation_count && !model->window_count && model->recorded_until < INT64_MAX)
+        CAVEAT(
+            report,
+            "The window closed before the GPU got to the work that was issued in it; record a longer one.");
     enum state state = note_losses(report, model);
     if (!overview_calls(report, model))
         state = MAX(state, STATE_FAULTED);
     note_old_cupti(report, model);
+    note_estimated_graphs(report, model);
     if (model->is_imported) {
         note_import(report, model);
     } else {
@@ -320,7 +342,8 @@ void overview_trace(struct report *report, const struct model *model, const stru
     if (!report->withheld && report->untraced_ns && !model->is_imported)
         note_tracer_cost(report, status);
     report->status = report_keep(report, status->str);
-    report->fit_to_judge = state == STATE_COMPLETE && !no_gpu && !report->withheld &&
-                           !report->host_only &&
-                           (model->window_count || !model_fact(model, TRACE_FACT_CAPTURE));
+    report->fit_to_judge =
+        state == STATE_COMPLETE && !no_gpu && !report->withheld && !report->host_only &&
+        (model->window_count ||
+         (!model_fact(model, TRACE_FACT_CAPTURE) && model->recorded_until == INT64_MAX));
 }
