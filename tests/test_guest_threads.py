@@ -31,11 +31,21 @@ def assert_crowd_complete(trace, count):
 
 def test_64_threads_and_ten_million_calls_lose_and_duplicate_nothing(tmp_path):
     count = 640_000 if standin.sanitizers() else 10_000_000
-    trace = hazard(tmp_path, "crowd", count // 64, census=True).trace
+    trace = hazard(tmp_path, "crowd", count // 64, census=True, STANDIN_KEEPS_UP="1").trace
     size = trace.path.stat().st_size
     trace.path.unlink()
     assert_crowd_complete(trace, count)
     assert standin.sanitizers() or size <= 100 * count
+
+
+def test_a_crowd_that_may_outrun_delivery_has_each_kernel_kept_or_counted(tmp_path):
+    count = 64_000 if standin.sanitizers() else 1_280_000
+    trace = hazard(tmp_path, "crowd", count // 64, census=True).trace
+    trace.path.unlink()
+    (kernels,), dropped = trace["kernel_census"], sum(each.count for each in trace["dropped"])
+    assert kernels.distinct == kernels.total
+    # Each thread's stream has a record too, which may be among the dropped.
+    assert count <= kernels.total + dropped <= count + 2 * 64
 
 
 @pytest.fixture(scope="module")
@@ -73,6 +83,7 @@ def thread_sanitized():
             timeout=1200,
             LD_LIBRARY_PATH=cupti.parent,
             CCTRACE_REPORT="none",
+            STANDIN_KEEPS_UP="1",
             TSAN_OPTIONS=f"halt_on_error=1:atexit_sleep_ms=0:suppressions={SUPPRESSIONS}",
         )
         assert (done.returncode, done.stderr) == (0, ""), done.stderr

@@ -49,7 +49,8 @@ static pid_t owner;
 static pthread_mutex_t queue_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t queue_grew = PTHREAD_COND_INITIALIZER;
 static struct buffer *queue;
-static bool worker_is_wanted;
+static atomic_int queue_length; // relaxed, so that it hides no race from the sanitizer
+static bool worker_is_wanted, keeps_up;
 static pthread_rwlock_t delivery_lock = PTHREAD_RWLOCK_INITIALIZER; // a flush awaits the worker
 
 // As in the real one, only a full buffer wakes the worker. One that a flush closed, and could not
@@ -61,6 +62,7 @@ static void retire(struct slot *slot, bool full)
     pthread_mutex_lock(&queue_lock);
     slot->open->next = queue;
     queue = slot->open;
+    atomic_fetch_add_explicit(&queue_length, 1, memory_order_relaxed);
     worker_is_wanted |= full;
     pthread_cond_signal(&queue_grew);
     pthread_mutex_unlock(&queue_lock);
@@ -72,6 +74,16 @@ void buffers_count_drop(void)
     dropped++;
 }
 
+// On a few cores, many threads would leave the worker too little time.
+static void let_worker_catch_up(void)
+{
+    enum {
+        LONGEST_QUEUE = 128
+    };
+    while (keeps_up && atomic_load_explicit(&queue_length, memory_order_relaxed) > LONGEST_QUEUE)
+        usleep(10000);
+}
+
 void buffers_add(const void *record, uint64_t finish_ns)
 {
     static atomic_uint slots_taken;
@@ -80,6 +92,7 @@ void buffers_add(const void *record, uint64_t finish_ns)
         return;
     if (!slot)
         slot = &slots[slots_taken++ % (sizeof slots / sizeof *slots)];
+    let_worker_catch_up();
     size_t size = layouts[((const CUpti_Activity *)record)->kind].size;
     pthread_mutex_lock(&slot->lock);
     if (slot->open && (slot->open->used + size > slot->open->size ||
@@ -167,6 +180,7 @@ static void deliver(bool forced)
         if (!buffer)
             return;
         hand_over(buffer, now);
+        atomic_fetch_sub_explicit(&queue_length, 1, memory_order_relaxed);
     }
 }
 
@@ -193,6 +207,7 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc on_r
 {
     if (standin_fails(__func__))
         return CUPTI_ERROR_UNKNOWN;
+    keeps_up = getenv("STANDIN_KEEPS_UP");
     request = on_request;
     complete = on_complete;
     pthread_t worker;

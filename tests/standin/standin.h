@@ -5,6 +5,7 @@
 //   STANDIN_FAIL=NAME       cuInit or the CUPTI function of that name fails
 //   STANDIN_HANG=1         a forced flush never returns
 //   STANDIN_SLOW=1         each buffer takes half a second to deliver
+//   STANDIN_KEEPS_UP=1      launches pause while many buffers await delivery
 //   STANDIN_LOOKS_BACK=1    CUPTI needs its first buffer after returning it, as 12.8 does
 //   STANDIN_DRIVER_12=1    the driver is too old for CUDA 13
 //   STANDIN_VOLTA=1        the driver calls its GPU an sm_70
