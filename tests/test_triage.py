@@ -35,7 +35,7 @@ def text(path):
 
 # HERE stands for the line with the program's ANSWER label.
 OPENINGS = {
-    "brief": r"^The largest loss is the \d+ ms before the first GPU work",
+    "brief": r"^The largest loss is the \d+ ms before the first GPU work.* of it at testapp.h:",
     "round_trips": r"HERE.*waits for the GPU 999 times, with only [\d.]+ us of work between waits",
     "wavefront": r"^The largest loss: launching takes longer than the kernels run, at HERE",
     "library_chain": r"^The largest loss: launching .* at HERE .*\(a note",

@@ -161,6 +161,8 @@ static void weigh_obstacles(const struct scan *scan, struct proposal *proposal)
 {
     const struct origin *origin = model_origin(scan->model, proposal_call(scan, proposal));
     const struct call *wait = breaking_wait(scan);
+    if (!wait && origin_is_framework(origin))
+        return;
     const char *condition = NULL;
     if (wait) {
         const struct origin *waiter = model_origin(scan->model, wait);
@@ -171,8 +173,6 @@ static void weigh_obstacles(const struct scan *scan, struct proposal *proposal)
                      place);
         condition =
             "the batch can grow, or the waits of each iteration can be kept outside the graph";
-    } else if (origin_is_framework(origin)) {
-        return;
     } else if (origin->library_is_prebuilt && origin->advice[ADVICE_MANY_CALLS]) {
         condition = "the calls are independent of each other, which a trace cannot tell";
     } else if (!grids_recur(scan, &proposal->tally)) {

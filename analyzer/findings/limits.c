@@ -1,7 +1,20 @@
 #include "analyzer/findings/limits.h"
 
+#include "analyzer/findings/describe.h"
 #include "analyzer/findings/overview.h"
 #include "analyzer/thresholds.h"
+
+// " (120 ms of it at app.cu:12 in main)", of the first long call, which usually creates the
+// context.
+static const char *name_first_call(struct report *report, const struct model *model, int64_t until)
+{
+    for (const struct call *call = model->calls;
+         call < model->calls + model->call_count && call->end <= until; call++)
+        if (call->end - call->start > LEAST_CONTEXT_CREATION)
+            return report_format(report, " (%s of it at %s)", DURATION(call->end - call->start),
+                                 describe_call(report, model, call).description);
+    return "";
+}
 
 bool limits_brief_work(struct report *report, const struct model *model, const struct loops *loops)
 {
@@ -13,8 +26,8 @@ bool limits_brief_work(struct report *report, const struct model *model, const s
         model->elapsed >= BRIEF_WORK || exceeds(model->elapsed, NOTABLE_SHARE, before))
         return false;
     SAY(report,
-        "The largest loss is the %s before the first GPU work, in which the program and CUDA start. The work is over %s later, so no change to it would show; trace a larger input to learn more.",
-        DURATION(before), DURATION(model->elapsed));
+        "The largest loss is the %s before the first GPU work, in which the program and CUDA start%s. The work is over %s later, so no change to it would show; trace a larger input to learn more.",
+        DURATION(before), name_first_call(report, model, before), DURATION(model->elapsed));
     return true;
 }
 

@@ -142,7 +142,7 @@ static int64_t say_largest_loss(const struct judging *judging)
         if (is_idle && idle.ns - tracing - explained > explained / 2)
             SAY(report, "As it ran, %s.", idleness);
     }
-    if (is_idle && !(report->largest_loss && top->severity == SEVERITY_WARNING))
+    if (is_idle && !(top && report->largest_loss && top->severity == SEVERITY_WARNING))
         explain_idleness(report, idle);
     const struct finding *warning = judging->first_warning;
     if (warning && warning->id != report->largest_loss)
