@@ -15,7 +15,7 @@ the GPU and its NVTX ranges in a trace, described in *cctrace*(5). At exit
 it runs the *cctrace*(1) installed beside it, which seals the trace and
 reports on standard error.
 
-It serves CUDA 12 and 13, with a static or a shared runtime or the driver
+It serves CUDA 11.8, 12 and 13, with a static or a shared runtime or the driver
 API alone. Children inherit it, and each process that uses CUDA gets its own
 trace. A process that never uses CUDA gets no file, thread or message.
 
