@@ -15,9 +15,10 @@ the GPU and its NVTX ranges in a trace, described in *cctrace*(5). At exit
 it runs the *cctrace*(1) installed beside it, which seals the trace and
 reports on standard error.
 
-It serves CUDA 11.8, 12 and 13, with a static or a shared runtime or the driver
-API alone. Children inherit it, and each process that uses CUDA gets its own
-trace. A process that never uses CUDA gets no file, thread or message.
+It serves CUDA 11.8, 12 and 13, with a static or a shared runtime or the
+driver API alone. Children inherit it, and each process that uses CUDA gets
+its own trace. A process that never uses CUDA gets no file, thread or
+message.
 
 Calls and GPU work come from NVIDIA's CUPTI. Where that is missing, taken or
 turned off, a program with a shared runtime still gets a trace of its host

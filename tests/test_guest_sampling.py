@@ -41,7 +41,9 @@ def periods(trace, state):
 
 def host_bound(trace):
     report = recorded.json_report("--stacks", "--all", trace.path)
-    (finding,) = (each for each in report["findings"] if each["cause"] == "host-bound")
+    finding, *lesser = (each for each in report["findings"] if each["cause"] == "host-bound")
+    # The scenarios' own reading of the clock may get enough samples to be named too.
+    assert {each["site"]["function"] for each in lesser} <= {"cpu_ns"}
     assert finding["severity"] == "note"
     return report, finding
 

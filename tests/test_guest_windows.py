@@ -111,8 +111,8 @@ def test_windows_open_and_close_among_busy_threads(tmp_path):
 
 def test_a_call_may_span_two_windows(tmp_path):
     with server(tmp_path, **MANUAL) as process:
-        process.ask("wait")
-        window(process, "request")
+        process.ask("long")  # a window would wait for a kernel of its own
+        window(process, "wait", "request")
         window(process, "join")
     assert_complete(standin.traces(tmp_path)[1], LAUNCHES)
 

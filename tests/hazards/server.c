@@ -76,15 +76,23 @@ static long end_capture(void)
     return cudaStreamEndCapture(stream, &graph);
 }
 
-// A call that outlasts the closing of one window and the opening of the next.
-static void *wait_long(void *unused)
+static cudaEvent_t long_kernel_ended;
+
+static long queue_long_kernel(void)
 {
     cudaStream_t own;
     CHECK(!cudaStreamCreateWithFlags(&own, cudaStreamNonBlocking));
-    cudaEvent_t event;
-    CHECK(!cudaEventCreateWithFlags(&event, cudaEventBlockingSync));
+    CHECK(!cudaEventCreateWithFlags(&long_kernel_ended, cudaEventBlockingSync));
     CHECK(!launch(&long_kernel, own));
-    CHECK(!cudaEventRecord(event, own) && !cudaEventSynchronize(event));
+    return cudaEventRecord(long_kernel_ended, own);
+}
+
+// A call that outlasts the closing of one window and the opening of the next.
+static void *wait_long(void *unused)
+{
+    CHECK(!cudaEventSynchronize(long_kernel_ended));
+    while (!is_ending)
+        usleep(1000);
     serve_request();
     return unused;
 }
@@ -147,7 +155,7 @@ static const struct {
     {"join\n", join_crowd},         {"slow\n", queue_slow_kernel}, {"wait\n", start_long_wait},
     {"begin\n", begin_capture},     {"end\n", end_capture},        {"enabled\n", count_enabled},
     {"recording\n", count_kinds},   {"fork\n", fork_and_exit},     {"plant\n", reuse_descriptors},
-    {"check\n", check_descriptors},
+    {"check\n", check_descriptors}, {"long\n", queue_long_kernel},
 };
 
 // With an argument, it is busy from the start.
