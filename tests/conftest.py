@@ -27,15 +27,19 @@ SLOW_FILES = [
     "test_testapps.py",
     "test_guest_settings.py",
     "test_advice.py",
+    "test_guest_windows.py",
+    "test_guest_watchpoints.py",
+    "test_guest_files.py",
 ]
+LONGEST_QUICK_FILE = "test_unit.py"
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    ranks = {name: rank for rank, name in enumerate(SLOW_FILES)}
+    ranks = {name: rank for rank, name in enumerate([*SLOW_FILES, LONGEST_QUICK_FILE])}
     items.sort(key=lambda item: ranks.get(item.path.name, len(ranks)))
     for item in items:
-        if item.path.name in ranks:
+        if item.path.name in SLOW_FILES:
             item.add_marker("slow")
 
 
