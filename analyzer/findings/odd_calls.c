@@ -5,7 +5,7 @@
 
 enum {
     MOST_UNFINISHED_SHOWN = 8,
-    MOST_SUSPECTS_SHOWN = 3
+    MOST_PLACES_SHOWN = 3
 };
 
 static const struct cuda_error {
@@ -117,21 +117,21 @@ static void note_fault(struct report *report, const struct model *model, const s
         if (!call_gives_work(call) || drained[call->stream] || recorded)
             continue;
         launches++;
-        if (!named[model_site(model, call)] && sites++ < MOST_SUSPECTS_SHOWN)
+        if (!named[model_site(model, call)] && sites++ < MOST_PLACES_SHOWN)
             g_string_append_printf(places, "%s%s", places->len ? "; " : "",
                                    place_of(report, model, call));
         named[model_site(model, call)] = true;
     }
-    const char *suspects =
+    const char *outstanding =
         launches ? report_format(report, " %s launch%s outstanding, latest first: %s%s.",
                                  COUNT(launches), launches == 1 ? " was" : "es were", places->str,
-                                 sites > MOST_SUSPECTS_SHOWN ? "; and more" : "")
+                                 sites > MOST_PLACES_SHOWN ? "; and more" : "")
                  : "";
     CAVEAT(
         report,
         "The GPU faulted (%s), as %s first reported at %s.%s compute-sanitizer finds the fault itself.",
         name_error(report, model, fault), model_call_name(model, fault),
-        place_of(report, model, fault), suspects);
+        place_of(report, model, fault), outstanding);
     report->failure = report_format(
         report, "The GPU faulted before %s, and did no work after that: correct this first.",
         place_of(report, model, fault));

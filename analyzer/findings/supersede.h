@@ -1,4 +1,4 @@
-// A fix that removes calls also mends whatever else is wrong with them.
+// A fix that removes calls also corrects whatever else is wrong with them.
 #pragma once
 
 #include "analyzer/causes/support/proposal.h"

@@ -26,7 +26,7 @@ enum advice_topic {
 
 // One remedy for faults of several topics at one call, in place of a remedy for each.
 struct joint_advice {
-    unsigned topics; // all that it mends; 0 ends a table, whose first row that suffices counts
+    unsigned topics; // all that it fixes; 0 ends a table, whose first row that suffices counts
     const char *text;
 };
 

@@ -94,7 +94,7 @@ static void test_time_with_no_records_is_unknown_and_not_idle(void)
     expect(report, "incomplete", "60 calls were outstanding");
 }
 
-static void test_a_fault_is_named_with_its_suspects(void)
+static void test_a_fault_is_named_with_its_outstanding_launches(void)
 {
     struct script *script = rounds();
     struct command *wait = script_at(script, script->commands->len - 1);
@@ -157,7 +157,7 @@ int main(int argc, char **argv)
     CASE(an_event_shows_that_work_ended);
     CASE(work_in_flight_at_exit_is_no_loss);
     CASE(time_with_no_records_is_unknown_and_not_idle);
-    CASE(a_fault_is_named_with_its_suspects);
+    CASE(a_fault_is_named_with_its_outstanding_launches);
     CASE(a_refusal_is_named_and_is_no_loss);
     CASE(work_that_precedes_its_call_is_damage);
     CASE(ordering_of_a_whole_context_is_owned_up_to);
