@@ -103,8 +103,10 @@
 #define LEAST_RATED_COPY (4 << 20)
 // A shorter pageable copy is latency, and does not vary as the driver's staging does.
 #define LEAST_STAGED_WORK (10 * US)
-// A launch that takes this many times as long as the last from its stack was held by the tracer.
-#define LAUNCH_SPIKE 3
+// A call that takes this many times as long as the last like it was held by the tracer,
+#define CALL_SPIKE 3
+// if that one was this quick. Longer ones map or stage memory, and vary untraced too.
+#define QUICK_CALL (30 * US)
 // Blocks trickle in wherever there is room, so work starts until the GPU is this full.
 #define NEARLY_FULL_GPU 0.9
 // A thread that makes no call for this long may be waiting for another's result.

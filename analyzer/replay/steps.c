@@ -153,22 +153,47 @@ static void discount_full_streams(struct program *program)
     }
 }
 
-// Until CUPTI reuses its memory, every few launches touch a new page of it, which in a virtual
-// machine takes as long as several launches.
+// Calls from one stack that agree in this ask the same of the driver; 0 if nothing says so. An
+// allocation at a new address may have had to map a block.
+static uint64_t request_of(const struct model *model, const struct call *call)
+{
+    if (call->marks & (MARK_LOADS_KERNEL | MARK_DEEP_QUEUE | MARK_QUEUE_FULL))
+        return 0;
+    switch (call_role(call)) {
+    case ROLE_LAUNCH:
+    case ROLE_MEMSET:
+        return call->wait == WAIT_NONE;
+    case ROLE_COPY:
+        return model_bytes(model, call);
+    case ROLE_ALLOCATE:
+    case ROLE_FREE:
+        return call_type(call)->traits & TRAIT_ASYNC ? 0 : model_arguments(model, call)->object;
+    default:
+        return 0;
+    }
+}
+
+// Until CUPTI reuses its memory, every few calls touch a new page of it, which in a virtual
+// machine takes as long as several calls.
 static void discount_page_faults(struct program *program)
 {
-    // By source; 0 after a spike, since two in a row are its new pace.
-    g_autofree float *ordinary = g_new0(float, program->model->source_count);
+    struct last_call {
+        uint64_t request;
+        float time; // 0 after a spike, since two in a row are its new pace
+    };
+    g_autofree struct last_call *by_source = g_new0(struct last_call, program->model->source_count);
     for (uint32_t i = 0; i < program->step_count; i++) {
         const struct call *call = &program->calls[i];
         struct step *step = &program->steps[i];
-        if (call_role(call) != ROLE_LAUNCH || call->wait != WAIT_NONE ||
-            (call->marks & (MARK_LOADS_KERNEL | MARK_DEEP_QUEUE | MARK_QUEUE_FULL)))
+        uint64_t request = request_of(program->model, call);
+        if (!request)
             continue;
-        float own = step->cost + step->tail - step->stall, *usual = &ordinary[call->source];
-        bool is_spike = *usual > 0 && own > LAUNCH_SPIKE * *usual && own < LONGEST_LAUNCH;
-        step->stall += is_spike ? own - *usual : 0;
-        *usual = is_spike ? 0 : own;
+        struct last_call *last = &by_source[call->source];
+        float own = step->cost + step->tail - step->stall;
+        bool is_spike = request == last->request && last->time > 0 && last->time < QUICK_CALL &&
+                        own > CALL_SPIKE * last->time && own < LONGEST_LAUNCH;
+        step->stall += is_spike ? own - last->time : 0;
+        *last = (struct last_call){request, is_spike ? 0 : own};
     }
 }
 

@@ -120,6 +120,45 @@ static void test_pinning_is_priced_by_pcie_only_where_copies_use_it(void)
     }
 }
 
+// Two calls from one line, of which the second takes `factor` times as long.
+static const struct spike_case {
+    const char *name;
+    struct command call;
+    uint32_t next_object, next_bytes;
+    int64_t usual, factor;
+    bool is_the_tracers;
+} spike_cases[] = {
+    {"launch", {CALL_cudaLaunchKernel, .work = US}, 0, 0, 4 * US, 10, true},
+    {"slight", {CALL_cudaLaunchKernel, .work = US}, 0, 0, 4 * US, 2, false},
+    {"memset", {CALL_cudaMemsetAsync, .work = US, .bytes = 4}, 0, 4, 4 * US, 10, true},
+    {"copy", {CALL_cudaMemcpyAsync, .work = US, .bytes = 8}, 0, 8, 4 * US, 10, true},
+    {"larger-copy", {CALL_cudaMemcpyAsync, .work = US, .bytes = 8}, 0, 800, 4 * US, 10, false},
+    {"allocation", {CALL_cudaMalloc, .object = 256, .bytes = 8}, 256, 8, 4 * US, 10, true},
+    {"new-block", {CALL_cudaMalloc, .object = 256, .bytes = 8}, 512, 8, 4 * US, 10, false},
+    {"mapping", {CALL_cudaMalloc, .object = 256, .bytes = 8}, 256, 8, 40 * US, 4, false},
+};
+
+static void test_spike(const void *data)
+{
+    const struct spike_case *expected = data;
+    g_autoptr(Script) script = script_new();
+    ADD(script, cudaLaunchKernel, .line = OTHER, .work = US);
+    struct command command = expected->call;
+    command.gap = MS;
+    script_add(script, command);
+    command.object = expected->next_object;
+    command.bytes = expected->next_bytes;
+    script_add(script, command);
+    ADD(script, cudaLaunchKernel, .line = OTHER, .gap = MS, .work = US);
+    script_run(script);
+    struct command *usual = script_at(script, 1), *slow = script_at(script, 2);
+    usual->start = usual->end - expected->usual;
+    slow->start = slow->end - expected->factor * expected->usual;
+    g_autoptr(Analysis) analysis = analyse(script, 0);
+    g_assert_cmpfloat(step_for(analysis, slow).stall, ==,
+                      expected->is_the_tracers ? (expected->factor - 1) * expected->usual : 0);
+}
+
 // A worker makes calls for about 5 ms, while the first thread sleeps.
 static const struct wake_case {
     const char *name;
@@ -168,6 +207,10 @@ int main(int argc, char **argv)
     CASE(a_message_takes_time);
     CASE(only_a_long_pageable_copy_is_staged);
     CASE(pinning_is_priced_by_pcie_only_where_copies_use_it);
+    for (size_t i = 0; i < G_N_ELEMENTS(spike_cases); i++) {
+        g_autofree char *path = g_strconcat("/timings/spike/", spike_cases[i].name, NULL);
+        g_test_add_data_func(path, &spike_cases[i], test_spike);
+    }
     for (size_t i = 0; i < G_N_ELEMENTS(wake_cases); i++) {
         g_autofree char *path = g_strconcat("/timings/wake/", wake_cases[i].name, NULL);
         g_test_add_data_func(path, &wake_cases[i], test_wake);
