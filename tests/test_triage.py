@@ -52,6 +52,7 @@ OPENINGS = {
     "two_instances": r"^The largest loss: the GPU waits for random numbers, at HERE",
     "thrust_on_host": r"^The largest loss: the GPU waits for Thrust on the host, at HERE",
     "last_element": r"HERE",
+    "round_trip_instances": r"^The largest loss: cudaMemcpy copies slowly",
     "straight_line": r"compiling at HERE.* so the next run skips most of it",
     "recurrent_training": r"^The largest loss: the host's dispatch",
     "tuned_epochs": r"^The largest loss: the GPU wait.* tuned_epochs.*HERE",
@@ -62,6 +63,7 @@ WARNINGS = {
     "slow_upload": ["pageable-copy"],
     "there_and_back": ["pageable-copy"] * 2,
     "two_inputs_restored": ["redundant-copy"] * 2,
+    "round_trip_instances": ["pageable-copy"] * 8,
     "kernel_dominates": ["pageable-copy"],
     "reduce_each_step": ["allocation-churn"],
 }
@@ -132,6 +134,21 @@ def test_a_single_copy_is_not_sent_to_the_author(trace):
 def test_the_instances_of_a_template_are_one_function(trace):
     functions = report(trace("two_instances"))["in_loops"]["host_functions"]
     assert functions[0]["ns"] > 0.6 * report(trace("two_instances"))["in_loops"]["elapsed_ns"]
+
+
+def test_the_instances_of_a_template_are_one_fix(trace):
+    (step,) = report(trace("round_trip_instances"))["plan"]
+    assert step["findings"] == list(range(1, 9))
+    (others,) = re.findall("the same at: (.*?) fix:", text(trace("round_trip_instances")))
+    assert sorted(re.findall(r"\d+ in (\d (?:more )?instances)", others)) == [
+        "3 more instances",
+        "4 instances",
+    ]
+
+
+def test_a_note_is_not_said_to_need_the_warnings(trace):
+    said = text(trace("there_and_back"))
+    assert "The figure is what it adds once findings 1 and 2 are fixed." in said
 
 
 def test_short_waits_may_spin(trace):

@@ -45,19 +45,43 @@ static void *find_copied_buffers(const struct program *program)
     return buffers;
 }
 
+// The instances of a template are several sites, and one line to change.
+static bool share_line(const struct model *model, uint32_t site, uint32_t other)
+{
+    const struct frame *a = model->sites[site].origin->site, *b = model->sites[other].origin->site;
+    return site == other || (a && b && frame_same_line(a, b));
+}
+
+static uint32_t first_site_on_line(const struct model *model, uint32_t site)
+{
+    uint32_t first = 0;
+    while (!share_line(model, first, site))
+        first++;
+    return first;
+}
+
 // Pinning a buffer speeds up all its copies, such as the upload of a round trip with the download.
 static void pin_other_copies(const struct scan *scan, struct proposal *proposal)
 {
+    const struct model *model = scan->model;
     const uint64_t *buffers = program_pattern(scan->program, find_copied_buffers);
     uint64_t buffer = scan->zone & ZONE_LOOPS ? buffers[proposal->site] : 0;
-    for (uint32_t site = 0; buffer && site < scan->model->site_count; site++)
-        if (site != proposal->site && buffers[site] == buffer) {
-            proposal_edit(proposal, site, &pin_copy);
-            proposal_was(proposal, CAUSE_PAGEABLE_COPY, scan->model->sites[site].origin);
-            proposal->pinned_buffer = buffer;
-        }
-    if (proposal->pinned_buffer)
-        proposal_say(proposal, "Other lines copy the same buffer, and the figure includes them.");
+    uint32_t first = proposal->site;
+    bool is_shared = false;
+    for (uint32_t site = 0; buffer && site < model->site_count; site++) {
+        if (buffers[site] != buffer)
+            continue;
+        first = MIN(first, site);
+        if (share_line(model, site, proposal->site))
+            continue;
+        proposal_edit(proposal, site, &pin_copy);
+        proposal_was(proposal, CAUSE_PAGEABLE_COPY, model->sites[site].origin);
+        is_shared = true;
+    }
+    if (!is_shared)
+        return;
+    proposal->first_copier = &model->sites[first_site_on_line(model, first)];
+    proposal_say(proposal, "Other lines copy the same buffer, and the figure includes them.");
 }
 
 static struct proposal *propose_pinning(struct scan *scan, uint32_t site, bool deferred)

@@ -15,12 +15,12 @@ static GBytes *likeness_of(const struct model *model, const struct proposal *pro
     const char *library = model_origin(model, call)->library;
     const uintptr_t values[] = {proposal->cause,
                                 proposal->certainty,
-                                proposal->pinned_buffer ? NEED_NONE : tally_need(&proposal->tally),
+                                proposal->first_copier ? NEED_NONE : tally_need(&proposal->tally),
                                 (uintptr_t)library,
                                 library ? 0 : call->id,
-                                proposal->pinned_buffer ? proposal->pinned_buffer
-                                : library               ? 0
-                                                        : call->direction,
+                                proposal->first_copier ? (uintptr_t)proposal->first_copier
+                                : library              ? 0
+                                                       : call->direction,
                                 proposal->stands_alone && !proposal->has_likes ? (uintptr_t)proposal
                                                                                : 0};
     GByteArray *key = g_byte_array_append(g_byte_array_new(), (const void *)values, sizeof values);

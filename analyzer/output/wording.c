@@ -262,9 +262,12 @@ char *phrase_condition(const struct finding *finding)
             "The figure is for fixing both this and finding%s %s, since one alone gains little.",
             PLURAL(finding->together_with->len), together);
     if (*after)
-        g_string_append_printf(text, "%sThe gain comes only once finding%s %s %s fixed.",
-                               text->len ? " " : "", PLURAL(finding->after->len), after,
-                               finding->after->len == 1 ? "is" : "are");
+        g_string_append_printf(
+            text, "%s%s once finding%s %s %s fixed.", text->len ? " " : "",
+            // Notes are priced after all warnings, whether or not they need them.
+            finding->severity == SEVERITY_NOTE ? "The figure is what it adds"
+                                               : "The gain comes only",
+            PLURAL(finding->after->len), after, finding->after->len == 1 ? "is" : "are");
     return g_string_free(text, !text->len);
 }
 
@@ -273,6 +276,19 @@ static int compare_places(const void *left, const void *right)
     const struct finding *a = *(void *const *)left, *b = *(void *const *)right;
     int order = g_strcmp0(a->site.file, b->site.file);
     return order ? order : (a->site.line > b->site.line) - (a->site.line < b->site.line);
+}
+
+// How many, from this one on, are one call in several functions: the instances of a template.
+static guint count_instances(const GPtrArray *findings, guint first)
+{
+    const struct finding *const *all = (const void *)findings->pdata;
+    guint end = first + 1;
+    while (end < findings->len && all[first]->site.file &&
+           !compare_places(&all[first], &all[end]) &&
+           !g_strcmp0(all[first]->library_call, all[end]->library_call) &&
+           g_strcmp0(all[first]->site.function, all[end]->site.function) != 0)
+        end++;
+    return end - first;
 }
 
 // "app.cu:12, 14 and 20 (thrust::sort)": a file is named once.
@@ -284,15 +300,16 @@ char *phrase_alike(const struct report *report, const struct shown *shown)
     g_ptr_array_sort(others, compare_places);
     GString *text = g_string_new(NULL);
     guint unnamed = shown->ids->len - 1 - others->len;
-    for (guint i = 0; i < others->len; i++) {
+    for (guint i = 0, instances; i < others->len; i += instances) {
+        instances = count_instances(others, i);
         const struct finding *other = others->pdata[i], *before = i ? others->pdata[i - 1] : NULL;
         g_autofree char *file = other->site.file ? g_path_get_basename(other->site.file) : NULL;
-        g_string_append(text, !i ? "" : i + 1 < others->len || unnamed ? ", " : " and ");
+        g_string_append(text, !i ? "" : i + instances < others->len || unnamed ? ", " : " and ");
         // The instances of a template differ only in their functions.
         bool is_same_line = other->site.line == shown->finding.site.line &&
                             !g_strcmp0(other->site.file, shown->finding.site.file) &&
                             g_strcmp0(other->site.function, shown->finding.site.function) != 0;
-        if (!file || is_same_line)
+        if (!file || (is_same_line && instances == 1))
             g_string_append(text, other->site.description);
         else if (before && !g_strcmp0(before->site.file, other->site.file))
             g_string_append_printf(text, "%u", other->site.line);
@@ -300,6 +317,9 @@ char *phrase_alike(const struct report *report, const struct shown *shown)
             g_string_append_printf(text, "%s:%u", file, other->site.line);
         if (other->library_call && !other->call_is_outer_frame)
             g_string_append_printf(text, " (%s)", other->library_call);
+        if (instances > 1)
+            g_string_append_printf(text, " in %u %sinstances", instances,
+                                   is_same_line ? "more " : "");
     }
     if (unnamed)
         g_string_append_printf(text, " and %u more", unnamed);

@@ -206,6 +206,28 @@ static void last_element()
     }
 }
 
+template <class T> __attribute__((noinline)) void step_through_host(T *host)
+{
+    const size_t COUNT = 1 << 20, BYTES = COUNT * sizeof(int);
+    int *device = device_zeros<int>(COUNT);
+    for (int step = 0; step < 20; step++) {
+        CHECK(cudaMemcpy(device, host, BYTES, TO_DEVICE));
+        bump<<<1024, 256>>>(device, COUNT, 1);
+        CHECK(cudaMemcpy(host, device, BYTES, TO_HOST)); // ANSWER round_trip_instances
+        host[0] += step;
+    }
+}
+
+// Two instances get one address, as they would from malloc after a free.
+static void round_trip_instances()
+{
+    int *reused = pageable_zeros<int>(1 << 20);
+    step_through_host(reused);
+    step_through_host((unsigned *)reused);
+    step_through_host(pageable_zeros<long>(1 << 20));
+    step_through_host(pageable_zeros<double>(1 << 20));
+}
+
 int main(int argc, char **argv)
 {
 #define PROGRAM(name) \
@@ -230,6 +252,7 @@ int main(int argc, char **argv)
         PROGRAM(two_instances),
         PROGRAM(thrust_on_host),
         PROGRAM(last_element),
+        PROGRAM(round_trip_instances),
     };
     EXPECT(argc == 2 && programs.count(argv[1]));
     programs.at(argv[1])();

@@ -45,11 +45,12 @@ struct proposal {
     int64_t
         weight;   // the time that it visibly touches: a guide to where to look first, not a saving
     bool evident; // the trace shows it keeping streams apart, even with no replay
-    bool needs_repeating;   // its fix costs about what it saves the first time, as pinning does
-    bool may_not_pay;       // it needs repeating, and does not repeat
-    bool stands_alone;      // never merged with the other faults of its site
-    bool has_likes;         // though it stands alone, other sites may have the same fault
-    uint64_t pinned_buffer; // if copies at other sites share the one that its fix pins; else 0
+    bool needs_repeating; // its fix costs about what it saves the first time, as pinning does
+    bool may_not_pay;     // it needs repeating, and does not repeat
+    bool stands_alone;    // never merged with the other faults of its site
+    bool has_likes;       // though it stands alone, other sites may have the same fault
+    // If other lines copy the buffer that its fix pins, a site that stands for them all; else NULL.
+    const struct site *first_copier;
     enum reach reach;
     bool is_implied;      // any other fix at its site brings this one along
     bool worth_a_mention; // its first evidence stays when it is merged into another
