@@ -217,6 +217,18 @@ Timing launches_with_sync(const Resources &gpu)
     });
 }
 
+// A small one fits in a block that the other buffers keep alive. A large one is mapped each time.
+template <size_t BYTES> Timing allocations(const Resources &)
+{
+    return measure_each(20, 50, [&](int) {
+        nested<STACK_DEPTH>([&] {
+            void *memory;
+            require(cudaMalloc(&memory, BYTES));
+            require(cudaFree(memory));
+        });
+    });
+}
+
 // Wall time over the launches of all threads. They spin between batches, as waking is slow.
 Timing launches_on_threads(const Resources &gpu)
 {
@@ -386,6 +398,8 @@ const std::map<std::string, Timing (*)(const Resources &)> WORKLOADS = {
     {"copy", copies},
     {"download-sync", downloads_with_sync},
     {"launch-sync", launches_with_sync},
+    {"allocate-small", allocations<256>},
+    {"allocate-large", allocations<(4 << 20)>},
     {"launch-threads", launches_on_threads},
     {"graph", graph_replays},
     {"graph-200", long_graph_replays},

@@ -30,6 +30,8 @@ CUDA_WORKLOADS = {
     "copy": "Pinned 256 B copy",
     "download-sync": "Pinned 256 B download, sync and read",
     "launch-sync": "Launch plus sync",
+    "allocate-small": "Allocating and releasing 256 B",
+    "allocate-large": "Allocating and releasing 4 MiB",
     "launch-threads": "Empty launch, 8 threads",
     "graph": "Replay of a 10-kernel graph",
     "graph-200": "Run of a 200-kernel graph",
