@@ -216,7 +216,6 @@ def test_every_dropped_record_is_counted(tmp_path, every):
         ("STANDIN_FAIL", "cuptiActivityRegisterTimestampCallback", "could not take our clock"),
         ("STANDIN_FAIL", "cuptiActivityRegisterCallbacks", "could not take our buffers"),
         ("STANDIN_FAIL", "cuptiActivityEnable", "could not enable activity records"),
-        ("STANDIN_FAIL", "cuptiActivityFlushAll", "could not hand over its records"),
         ("CCTRACE_CUPTI", "/absent/libcupti.so", "/absent/libcupti.so"),
         ("CCTRACE_CUPTI", "libm.so.6", "cuptiSubscribe"),
     ],
@@ -226,6 +225,14 @@ def test_without_cupti_calls_are_kept_and_the_cause_is_told(tmp_path, variable, 
     assert_sound(trace)
     assert cause in trace.facts["cupti-problem"]
     assert (len(launches(trace)), len(trace["kernel"])) == (3, 0)
+
+
+def test_a_failed_flush_loses_the_last_work_and_says_so(tmp_path):
+    """CUPTI's own thread may have returned a full buffer by then."""
+    trace = hazard(tmp_path, "work", 3, STANDIN_FAIL="cuptiActivityFlushAll").trace
+    assert_sound(trace)
+    assert "could not hand over its records" in trace.facts["cupti-problem"]
+    assert len(trace["kernel"]) < len(launches(trace)) == 3
 
 
 @pytest.mark.parametrize("function", ["cuptiActivitySetAttribute", "cuptiSetThreadIdType"])
