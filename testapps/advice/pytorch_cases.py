@@ -333,6 +333,8 @@ def empty_cache_each_step(slow: bool, measure: Measure) -> Results:
     with measure:
         for _ in range(STEPS):
             tops.append(advance(state).repeat(8192).max())
+            for _ in range(5):  # so that the release waits, even on a slow host
+                gpu_work()
             if slow:
                 torch.cuda.empty_cache()
     return read(tops)
