@@ -323,10 +323,11 @@ TORCHELASTIC_RUN_ID.
 	stored.
 
 *After a window*
-	CUPTI stays in the process: only cuptiFinalize removes it, and that made a
-	graph fault. Launches then stay slower, graphs' most of all. If the
-	program instantiates a graph in or after a window, CUPTI 13.0 also leaks
-	32 bytes with every later kernel launch. Plan to restart such a server.
+	CUPTI stays in the process: only cuptiFinalize removes it, which races with
+	the program's other threads, and made a graph fault. Launches then stay
+	slower, graphs' most of all. If the program instantiates a graph in or
+	after a window, CUPTI 13.0 also leaks 32 bytes with every later kernel
+	launch. Plan to restart such a server.
 	Watches that were set as the window closed keep their debug registers
 	until the next window, or the end of their thread; CCTRACE_OBSERVE=calls
 	sets none.
