@@ -278,15 +278,20 @@ static int compare_places(const void *left, const void *right)
     return order ? order : (a->site.line > b->site.line) - (a->site.line < b->site.line);
 }
 
-// How many, from this one on, are one call in several functions: the instances of a template.
+// The instances of a template differ only in their functions.
+static bool are_instances(const struct finding *a, const struct finding *b)
+{
+    return a->site.file && !compare_places(&a, &b) &&
+           g_strcmp0(a->site.function, b->site.function) != 0;
+}
+
+// How many, from this one on, are instances that make the same library call.
 static guint count_instances(const GPtrArray *findings, guint first)
 {
     const struct finding *const *all = (const void *)findings->pdata;
     guint end = first + 1;
-    while (end < findings->len && all[first]->site.file &&
-           !compare_places(&all[first], &all[end]) &&
-           !g_strcmp0(all[first]->library_call, all[end]->library_call) &&
-           g_strcmp0(all[first]->site.function, all[end]->site.function) != 0)
+    while (end < findings->len && are_instances(all[first], all[end]) &&
+           !g_strcmp0(all[first]->library_call, all[end]->library_call))
         end++;
     return end - first;
 }
@@ -305,10 +310,7 @@ char *phrase_alike(const struct report *report, const struct shown *shown)
         const struct finding *other = others->pdata[i], *before = i ? others->pdata[i - 1] : NULL;
         g_autofree char *file = other->site.file ? g_path_get_basename(other->site.file) : NULL;
         g_string_append(text, !i ? "" : i + instances < others->len || unnamed ? ", " : " and ");
-        // The instances of a template differ only in their functions.
-        bool is_same_line = other->site.line == shown->finding.site.line &&
-                            !g_strcmp0(other->site.file, shown->finding.site.file) &&
-                            g_strcmp0(other->site.function, shown->finding.site.function) != 0;
+        bool is_same_line = are_instances(other, &shown->finding);
         if (!file || (is_same_line && instances == 1))
             g_string_append(text, other->site.description);
         else if (before && !g_strcmp0(before->site.file, other->site.file))
