@@ -1,5 +1,6 @@
 """The verbs that read traces, on recordings from a real GPU."""
 
+import contextlib
 import json
 import os
 import pty
@@ -113,13 +114,24 @@ def test_a_trace_is_never_overwritten(tmp_path):
     assert copy.read_bytes() == trace(FAULTY).read_bytes()
 
 
+def on_a_terminal(*words, **options):
+    """All that the command prints there: one read may return only its first lines."""
+    screen, terminal = pty.openpty()
+    cctrace(*words, stdout=terminal, **options)
+    os.close(terminal)
+    shown = b""
+    with contextlib.suppress(OSError):  # A closed terminal ends with EIO.
+        while part := os.read(screen, 4096):
+            shown += part
+    os.close(screen)
+    return shown
+
+
 @pytest.mark.parametrize(("variables", "coloured"), [({}, True), ({"NO_COLOR": "1"}, False)])
 def test_colour_is_for_terminals(variables, coloured):
-    screen, terminal = pty.openpty()
-    cctrace("report", *MEASURED, trace(FAULTY), stdout=terminal, env={"TERM": "xterm"} | variables)
-    assert (b"\x1b[" in os.read(screen, 4096)) == coloured
-    os.close(screen)
-    os.close(terminal)
+    shown = on_a_terminal("report", *MEASURED, trace(FAULTY), env={"TERM": "xterm"} | variables)
+    assert b"pageable-copy" in shown
+    assert (b"\x1b[" in shown) == coloured
 
 
 @pytest.mark.parametrize(
