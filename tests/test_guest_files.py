@@ -92,15 +92,19 @@ def test_file_system_that_cannot_map(tmp_path, step):
     assert not outcome.messages
 
 
-def test_other_threads_open_files_only_to_store_gpu_records(tmp_path):
+@pytest.mark.parametrize("scenario", [("work", 3), ("blocked_host",)])
+def test_other_threads_take_the_programs_descriptors_only_to_store_gpu_records(tmp_path, scenario):
     skip_if_sanitized("the sanitizer opens files of its own")
     log = tmp_path / "opened"
-    watch = ["strace", "-f", "-qq", "-o", log, "-e", "trace=openat", "-E"]
-    command = [*watch, f"LD_PRELOAD={standin.LIBRARY}", HAZARDS, "work", 3]
+    watch = ["strace", "-f", "-qq", "-o", log, "-e", "trace=openat,close_range", "-E"]
+    command = [*watch, f"LD_PRELOAD={standin.LIBRARY}", HAZARDS, *scenario]
     assert standin.run(command, tmp_path, traced=False, CCTRACE_REPORT="none").returncode == 0
     trace = standin.only_trace(tmp_path)
-    opened = re.findall(r'^(\d+) +openat\(\w+, "(.*?)"', log.read_text(), re.MULTILINE)
-    paths = {path for thread, path in opened if int(thread) != trace.header.pid}
+    calls = log.read_text()
+    opened = re.findall(r'^(\d+) +openat\(\w+, "(.*?)"', calls, re.MULTILINE)
+    # The sampler reads /proc whenever it finds a thread blocked, with descriptors of its own.
+    unshared = re.findall(r"^(\d+) +close_range\(.*CLOSE_RANGE_UNSHARE", calls, re.MULTILINE)
+    paths = {path for thread, path in opened if thread not in (str(trace.header.pid), *unshared)}
     assert {path for path in paths if not path.startswith("/sys/bus/pci/")} == {str(trace.path)}
 
 
