@@ -21,16 +21,22 @@ from hazards import (
 LAUNCHES = 20000  # what the scenarios of files.c make
 
 
-def assert_stopped(outcome, error, count):
-    """One warning, a readable beginning, and the rest counted."""
+def work_lost(outcome, error, count):
+    """Checks for one warning, a readable beginning, and the rest counted. Returns how many
+    records of the `count` launches and their kernels are missing."""
     (warning,) = outcome.messages
     assert warning.startswith("recording stopped") and "/traced/" in warning
     assert ("CCTRACE_MAX_SIZE" if error == errno.EOVERFLOW else os.strerror(error)) in warning
     trace = outcome.trace
     assert_sound(trace)
     assert trace.header.stop_errno == error
-    kept = len(launches(trace)) + len(trace["kernel"])
-    assert kept < 2 * count <= kept + trace.header.lost_records
+    lost = 2 * count - len(launches(trace)) - len(trace["kernel"])
+    assert 0 <= lost <= trace.header.lost_records
+    return lost
+
+
+def assert_stopped(outcome, error, count):
+    assert work_lost(outcome, error, count) > 0
 
 
 @SHARED_AND_STATIC
@@ -76,8 +82,8 @@ def test_full_disk_at_each_step_in_turn(tmp_path, call, error):
         if not outcome.messages:
             break
         if outcome.traces:
-            assert_stopped(outcome, error, 200)
-            stopped += 1
+            # The last steps may come after the last kernel is stored.
+            stopped += work_lost(outcome, error, 200) > 0
         else:
             (warning,) = outcome.messages
             assert warning.startswith("not tracing") and os.strerror(error) in warning
