@@ -20,11 +20,17 @@ static const struct assumptions {
 static const struct tracer_cost {
     float share;
     float most; // for a graph, of each node
+    // The same for a call that maps or unmaps a block of memory, and so takes far longer.
+    float mapping_share, mapping_most;
 } tracer_costs[ROLE_LIMIT] = {
-    [ROLE_LAUNCH] = {0.36F, 4000},       [ROLE_GRAPH_LAUNCH] = {0.5F, 500},
-    [ROLE_COPY] = {0.4F, 4000},          [ROLE_MEMSET] = {0.5F, 4000},
-    [ROLE_STREAM_CREATE] = {0.5F, 4000}, [ROLE_STREAM_DESTROY] = {0.5F, 4000},
-    [ROLE_ALLOCATE] = {0.45F, 1500},     [ROLE_FREE] = {0.45F, 1500},
+    [ROLE_LAUNCH] = {0.36F, 4000},
+    [ROLE_GRAPH_LAUNCH] = {0.5F, 500},
+    [ROLE_COPY] = {0.4F, 4000},
+    [ROLE_MEMSET] = {0.5F, 4000},
+    [ROLE_STREAM_CREATE] = {0.5F, 4000},
+    [ROLE_STREAM_DESTROY] = {0.5F, 4000},
+    [ROLE_ALLOCATE] = {0.45F, 1500, 0.1F, 6000},
+    [ROLE_FREE] = {0.45F, 1500, 0.1F, 6000},
 };
 // CUPTI keeps books on each module, event and allocation of a library's object.
 #define TRACER_SHARE_OF_SET_UP 0.3F
@@ -83,12 +89,13 @@ static void remove_tracer_cost(struct action *action, const struct model *model,
                                const struct call *call, const struct step *step, float scale)
 {
     enum call_role role = call_role(call);
-    float most =
-        tracer_costs[role].most * (role == ROLE_GRAPH_LAUNCH ? (float)call->operation_count : 1);
+    const struct tracer_cost *cost = &tracer_costs[role];
+    float most = cost->most * (role == ROLE_GRAPH_LAUNCH ? (float)call->operation_count : 1);
     float own = MAX(action->cost + action->tail - step->stall, 0);
-    float hidden = !action->is_work && model->sources[call->source].sets_up_object
-                       ? TRACER_SHARE_OF_SET_UP * own
-                       : MIN(tracer_costs[role].share * own, most);
+    float hidden =
+        !action->is_work && model->sources[call->source].sets_up_object
+            ? TRACER_SHARE_OF_SET_UP * own
+            : MAX(MIN(cost->share * own, most), MIN(cost->mapping_share * own, cost->mapping_most));
     action_take_time(action, step->stall + scale * hidden);
     action->dependency_gap = MAX(action->dependency_gap - scale * TRACER_GAP, 0);
 }

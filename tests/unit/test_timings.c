@@ -159,6 +159,24 @@ static void test_spike(const void *data)
                       expected->is_the_tracers ? (expected->factor - 1) * expected->usual : 0);
 }
 
+static void test_tracing_slows_an_allocation_more_if_it_maps_a_block(void)
+{
+    static const struct {
+        int64_t traced, untraced;
+    } cases[] = {{2000, 1100}, {5000, 3500}, {50 * US, 45 * US}, {900 * US, 894 * US}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Script) script = script_new();
+        ADD(script, cudaLaunchKernel, .line = OTHER, .work = US);
+        ADD(script, cudaMalloc, .gap = MS, .object = 256, .bytes = 8);
+        ADD(script, cudaLaunchKernel, .line = OTHER, .work = US);
+        script_run(script);
+        script_at(script, 1)->start = script_at(script, 1)->end - cases[i].traced;
+        g_autoptr(Analysis) analysis = analyse(script, 0);
+        struct action action = action_of(analysis_program(analysis), 1, SCENARIO_LIKELY);
+        g_assert_cmpfloat_with_epsilon(action.cost + action.tail, (float)cases[i].untraced, 1);
+    }
+}
+
 // A worker makes calls for about 5 ms, while the first thread sleeps.
 static const struct wake_case {
     const char *name;
@@ -207,6 +225,7 @@ int main(int argc, char **argv)
     CASE(a_message_takes_time);
     CASE(only_a_long_pageable_copy_is_staged);
     CASE(pinning_is_priced_by_pcie_only_where_copies_use_it);
+    CASE(tracing_slows_an_allocation_more_if_it_maps_a_block);
     for (size_t i = 0; i < G_N_ELEMENTS(spike_cases); i++) {
         g_autofree char *path = g_strconcat("/timings/spike/", spike_cases[i].name, NULL);
         g_test_add_data_func(path, &spike_cases[i], test_spike);
