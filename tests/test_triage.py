@@ -58,6 +58,8 @@ OPENINGS = {
     "tuned_epochs": r"^The largest loss: the GPU wait.* tuned_epochs.*HERE",
     "sparse_products": r"^The largest loss: launching takes longer than the kernels run, at HERE",
     "first_run": r"Only 0.\d% of this run is the loop.* at HERE",
+    "independent_threads": r"^The largest loss: 3 threads queue on .* at HERE",
+    "threads_under_a_lock": r"^The largest loss: 3 threads queue on .* at HERE .*\(a note",
 }
 WARNINGS = {
     "slow_upload": ["pageable-copy"],
@@ -66,6 +68,7 @@ WARNINGS = {
     "round_trip_instances": ["pageable-copy"] * 8,
     "kernel_dominates": ["pageable-copy"],
     "reduce_each_step": ["allocation-churn"],
+    "independent_threads": ["default-stream"],
 }
 
 
@@ -79,6 +82,12 @@ def test_the_opening_is_the_answer(trace, name):
 def test_a_sweep_is_not_told_to_use_a_graph(trace):
     (finding,) = report(trace("wavefront"))["findings"]
     assert "graph" not in finding["fix"]
+
+
+def test_threads_that_update_one_tensor_are_told_to_keep_their_stream(trace):
+    caution = "keep that work on one stream"
+    assert caution in text(trace("threads_under_a_lock"))
+    assert caution not in text(trace("independent_threads"))
 
 
 def test_page_faults_inside_cupti_are_no_gain(trace):

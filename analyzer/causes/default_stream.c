@@ -3,6 +3,8 @@
 #include "analyzer/causes/support/evidence.h"
 #include "analyzer/causes/support/partners.h"
 #include "analyzer/causes/support/rewrites.h"
+#include "analyzer/causes/support/thread_ties.h"
+#include "analyzer/memory/buffer_names.h"
 
 enum {
     MOST_NAMED_MODULES = 4,
@@ -207,22 +209,6 @@ static bool propose_async_peer_copy(struct scan *scan, const struct barriers *ba
     return true;
 }
 
-// Threads that keep waking each other take turns at one job, as PyTorch's backward pass does.
-// Those that run the same code only pass a lock, such as Python's.
-static bool threads_take_turns(const struct program *program)
-{
-    uint32_t handovers = 0;
-    for (guint i = 0; i < program->wakes->len; i++) {
-        const struct wake *wake = &g_array_index(program->wakes, struct wake, i);
-        handovers += !wake->incidental &&
-                     program->threads[program->calls[wake->after].thread].counts &&
-                     program->threads[program->calls[wake->step].thread].counts &&
-                     program->calls[wake->after].wait == WAIT_NONE &&
-                     program->calls[wake->after].source != program->calls[wake->step].source;
-    }
-    return handovers >= 2 * program->excerpt->active_threads;
-}
-
 static bool threads_run_same_code(const struct scan *scan, const struct tally *tally)
 {
     for (guint i = 1; i < tally->calls->len; i++) {
@@ -256,13 +242,26 @@ static void name_modules(const struct model *model, struct proposal *proposal)
     proposal_say(proposal, "The legacy stream was used by %s.", list);
 }
 
+static void doubt_common_buffer(const struct scan *scan, struct proposal *proposal,
+                                const struct access *access)
+{
+    g_autofree char *buffer = buffer_name(scan->program->excerpt->whole, access);
+    proposal_state(proposal, BASIS_OBSERVED, buffer,
+                   "The work of several threads is given %s, and may write it.",
+                   buffer ? buffer : "the same address");
+    set_text(
+        &proposal->assumes,
+        "no thread's GPU work needs another's, and the threads do not update that memory in turn. If they do, keep that work on one stream: a lock on the host does not order two streams.");
+}
+
 static void propose_per_thread_streams(struct scan *scan, const struct barriers *barriers)
 {
     static const struct spread_fault fault = {CAUSE_DEFAULT_STREAM,
                                               {ANY_ROLE, is_legacy_call},
                                               .weigh = time_on_gpu,
                                               .rewrite = &use_own_stream};
-    struct proposal *proposal = propose_spread(scan, &fault);
+    struct thread_ties ties = thread_ties_find(scan->program);
+    struct proposal *proposal = ties.take_turns ? NULL : propose_spread(scan, &fault);
     if (!proposal)
         return;
     proposal->evident = true;
@@ -280,7 +279,10 @@ static void propose_per_thread_streams(struct scan *scan, const struct barriers 
     if (frame_runs_python(origin->site))
         proposal_take_advice(scan, proposal, ADVICE_DEFAULT_STREAM);
     set_text(&proposal->assumes, "no thread's GPU work needs another's.");
-    if (!threads_run_same_code(scan, &proposal->tally))
+    if (ties.common_buffer)
+        doubt_common_buffer(scan, proposal, ties.common_buffer);
+    bool may_guard_data = ties.pass_python_lock && (ties.common_buffer || !ties.buffers_are_known);
+    if (may_guard_data || !threads_run_same_code(scan, &proposal->tally))
         proposal->certainty = CERTAINTY_CONDITIONAL;
 }
 
@@ -294,7 +296,7 @@ static void find_default_stream(struct scan *scan)
     for (uint32_t site = 0; barriers.blocking && site < model->site_count; site++)
         if (!propose_async_peer_copy(scan, &barriers, site))
             propose_moving(scan, &barriers, site);
-    if (barriers.threads > 1 && !threads_take_turns(scan->program))
+    if (barriers.threads > 1)
         propose_per_thread_streams(scan, &barriers);
 }
 

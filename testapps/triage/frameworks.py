@@ -64,4 +64,50 @@ def straight_line() -> None:
     (x.cumsum() / x.std() + x.argmax() + cupy.exp(-x) * x.min()).get()  # ANSWER straight_line
 
 
+def independent_threads() -> None:
+    """Each has a tensor of its own. They wake each other only by letting go of the GIL."""
+    import threading
+
+    import torch
+
+    def work(state: torch.Tensor) -> None:
+        for _ in range(30):
+            torch.cuda._sleep(1_600_000)  # ANSWER independent_threads
+            sum(range(6000))
+            state.add_(1)
+            sum(range(6000))
+
+    states = [torch.zeros(1024, device="cuda").add_(1) for _ in range(3)]
+    torch.cuda._sleep(1)
+    threads = [threading.Thread(target=work, args=(state,)) for state in states]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    torch.cuda.synchronize()
+
+
+def threads_under_a_lock() -> None:
+    """They update one tensor, so only the stream that they share keeps it right."""
+    import threading
+
+    import torch
+
+    def work() -> None:
+        for _ in range(30):
+            with lock:
+                torch.cuda._sleep(1_600_000)  # ANSWER threads_under_a_lock
+                state.add_(1)
+            sum(range(12000))
+
+    state, lock = torch.zeros(1024, device="cuda").add_(1), threading.Lock()
+    torch.cuda._sleep(1)
+    threads = [threading.Thread(target=work) for _ in range(3)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    torch.cuda.synchronize()
+
+
 globals()[sys.argv[1]]()

@@ -112,6 +112,27 @@ static void test_work_that_moves_keeps_its_partners(void)
     }
 }
 
+// Three threads on the legacy stream each fill a buffer of their own, and are all given another.
+static void test_threads_are_cautioned_about_a_buffer_that_all_may_write(void)
+{
+    for (int writes = 0; writes < 2; writes++) {
+        struct script *script = observing(SEES_ALL);
+        for (int i = 0; i < 3 * ITERATIONS; i++) {
+            struct command *kernel =
+                RUN(script, 0, BLAMED, writes ? FILL_BOTH : MIX, DEVICE(3), DEVICE(i % 3));
+            kernel->thread = i % 3;
+            kernel->gap = HOST_WORK;
+        }
+        g_autoptr(Report) report = report_on(script);
+        const struct finding *finding = find(report, CAUSE_DEFAULT_STREAM);
+        g_assert_nonnull(finding);
+        g_assert_cmpint(strstr(finding->assumes, "keep that work on one stream") != NULL, ==,
+                        writes);
+        if (writes)
+            assert_states(finding, "observed", "the buffer from app.cu:33");
+    }
+}
+
 static void test_pinning_an_upload_ties_up_its_source(void)
 {
     g_autoptr(Script) script = observing(SEES_BUFFERS);
@@ -379,6 +400,8 @@ int main(int argc, char **argv)
     g_test_add_func("/needs/what-was-not-seen-is-said-once", test_what_was_not_seen_is_said_once);
     g_test_add_func("/needs/work-that-moves-keeps-its-partners",
                     test_work_that_moves_keeps_its_partners);
+    g_test_add_func("/needs/threads-are-cautioned-about-a-buffer-that-all-may-write",
+                    test_threads_are_cautioned_about_a_buffer_that_all_may_write);
     g_test_add_func("/needs/pinning-an-upload-ties-up-its-source",
                     test_pinning_an_upload_ties_up_its_source);
     return g_test_run();
