@@ -149,6 +149,9 @@ static void propose_skipping(struct scan *scan, const struct host_shares *shares
     g_array_set_size(proposal->related, 0);
     (time->awaits_download ? word_wait_for_result : word_host_function)(scan, proposal, time,
                                                                         proposal->weight);
+    uint32_t threads = count_threads(scan, &proposal->tally);
+    if (threads > 1)
+        proposal_say(proposal, "That time is summed over %u threads.", threads);
 }
 
 static void find_host_bound(struct scan *scan)
