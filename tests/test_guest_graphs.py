@@ -69,7 +69,10 @@ def test_nodes_are_timed_again_before_cupti_reuses_their_places(tmp_path):
 def test_a_host_function_s_time_is_no_kernel_s(tmp_path):
     trace = hazard(tmp_path, "graphs_with_host_nodes").trace
     assert names(trace)[WHOLE] == 68
-    assert kernels(trace) == {"first": (40, pytest.approx(10, rel=0.01))}
+    ((name, (count, us)),) = kernels(trace).items()
+    assert (name, count) == ("first", 40)
+    # Two launches have no times, and are cut short if the next one came soon after their calls.
+    assert 10 * 38 / 40 <= us <= 10.1
 
 
 def test_switching_for_one_thread_s_graph_disturbs_no_other_thread(tmp_path):
