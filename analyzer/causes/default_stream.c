@@ -281,7 +281,7 @@ static void propose_per_thread_streams(struct scan *scan, const struct barriers 
     set_text(&proposal->assumes, "no thread's GPU work needs another's.");
     if (ties.common_buffer)
         doubt_common_buffer(scan, proposal, ties.common_buffer);
-    bool may_guard_data = ties.pass_python_lock && (ties.common_buffer || !ties.buffers_are_known);
+    bool may_guard_data = ties.pass_lock && (ties.common_buffer || !ties.buffers_are_known);
     if (may_guard_data || !threads_run_same_code(scan, &proposal->tally))
         proposal->certainty = CERTAINTY_CONDITIONAL;
 }

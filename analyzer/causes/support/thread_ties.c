@@ -1,7 +1,5 @@
 #include "analyzer/causes/support/thread_ties.h"
 
-#include "analyzer/base/heap.h"
-
 // By source, whether several threads make calls from it.
 static bool *find_common_sources(const struct program *program)
 {
@@ -33,7 +31,7 @@ static void weigh_handovers(const struct program *program, const bool *common,
                             frame_runs_python(model_origin(program->model, waker)->site);
     }
     ties->take_turns = handovers - in_common_python >= enough;
-    ties->pass_python_lock = !ties->take_turns && handovers >= enough;
+    ties->pass_lock = handovers >= enough;
 }
 
 // Only the code that they have in common counts, and so not the thread that prepares their inputs.
