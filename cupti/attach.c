@@ -14,6 +14,7 @@
 #include "cupti/graph_timing.h"
 #include "cupti/links.h"
 #include "cupti/locate.h"
+#include "cupti/peer_copies.h"
 #include "observer/observer.h"
 #include "observer/permission.h"
 #include "python/python.h"
@@ -46,7 +47,6 @@ static const struct activity {
     {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL},
     {CUPTI_ACTIVITY_KIND_MEMCPY},
     {CUPTI_ACTIVITY_KIND_MEMSET},
-    {CUPTI_ACTIVITY_KIND_MEMCPY2, .optional = true},
     {CUPTI_ACTIVITY_KIND_OVERHEAD, .optional = true},
     {CUPTI_ACTIVITY_KIND_JIT, .optional = true},
 };
@@ -81,6 +81,7 @@ static bool wait_for_end(void)
 static void disable_activities(void)
 {
     graph_timing_stop();
+    peer_copies_stop();
     for (size_t i = 0; i < sizeof activities / sizeof *activities; i++)
         if (cupti.version >= activities[i].since &&
             (cupti.version != CUPTI_13_0 ||
@@ -167,6 +168,7 @@ static bool enable_activities(bool late)
         if (!activity->optional && !cupti_check(result, "enable activity records"))
             return false;
     }
+    peer_copies_start(late);
     return true;
 }
 

@@ -8,6 +8,7 @@
 #include "cupti/decoders.h"
 #include "cupti/graph_timing.h"
 #include "cupti/harmless.h"
+#include "cupti/peer_copies.h"
 #include "observer/observer.h"
 #include "recorder/call.h"
 #include "recorder/call_path.h"
@@ -156,6 +157,8 @@ static void enter_switched(enum switched_call kind, const struct decoder *decode
                            const CUpti_CallbackData *data)
 {
     struct trace_call call = {0};
+    if (kind == SWITCHED_GRAPH_CALL)
+        peer_copies_yield_to_graphs();
     if (decoder->call == CALL_cuGraphLaunch)
         decoder_read_arguments(decoder, data->functionParams, &call);
     graph_timing_enter(kind, call.object);
@@ -212,7 +215,8 @@ static void list_others(const struct decoder *other)
             continue;
         if (!decoder_of[layer_of(other->domain)][id] && !call_is_harmless(name))
             decoder_of[layer_of(other->domain)][id] = other;
-        if (strstr(name, "cuGraph") == name && !strstr(name, "Graphics"))
+        if ((strstr(name, "cuGraph") == name && !strstr(name, "Graphics")) ||
+            strstr(name, "cuStreamBeginCapture") == name)
             switched_calls[id] = SWITCHED_GRAPH_CALL;
         else if (strstr(name, "cuLaunch") == name)
             switched_calls[id] = SWITCHED_KERNEL_LAUNCH;

@@ -4,7 +4,7 @@ cupti_harmless_source = files('harmless.c') # an import leaves out the same call
 cupti_library = static_library(
   'cupti-client',
   'activity.c', 'api.c', 'attach.c', 'buffers.c', 'callbacks.c', 'cures.c', 'decoders.c',
-  'graph_timing.c',
+  'graph_timing.c', 'peer_copies.c',
   cupti_harmless_source, 'links.c', 'unserved.c', cupti_driver_source, cupti_locate_source,
   dependencies: [sampler_dep, cuda_headers],
   gnu_symbol_visibility: 'hidden',

@@ -121,6 +121,10 @@ what you do not know, by its size.
 	The same for running native code alone. Blocked threads and Python's are
 	still sampled.
 
+*no-peer-copies*
+	CUPTI stopped timing copies between GPUs, or never began; see
+	*libcctrace*(7).
+
 *late*
 	CUDA was running before the tracer attached.
 

@@ -276,6 +276,24 @@ def test_a_graph_that_is_timed_whole_spoils_no_other_record(tmp_path):
     assert max(kernels[name]["longest_ns"] for name in ("spin", "special")) < 100_000
 
 
+@pytest.mark.parametrize("timing", ["auto", "nodes"])
+def test_graphs_with_copies_do_not_fault_and_their_copies_are_timed(timing, tmp_path):
+    trace = run_scenario(tmp_path, "graphs-with-copies", CCTRACE_GRAPHS=timing)
+    graphs = {call.correlation for call in trace.calls("cudaGraphLaunch")}
+    copies = Counter(copy.correlation in graphs for copy in trace["transfer"] if copy.end_ns)
+    assert copies[True] == 300 * 64 and copies[False] >= 300 * 65
+
+
+def test_graphs_with_copies_do_not_fault_in_a_window_that_opened_before_them(tmp_path):
+    tracer = {"LD_PRELOAD": str(LIBRARY), "CCTRACE_CAPTURE": "manual"}
+    command = [APPS / "life_cycle", "graphs-on-demand"]
+    with serving(command, tmp_path, os.environ | tracer, ANALYZER) as server:
+        server.start()
+        server.ask("")
+        server.stop()
+    assert len(standin.only_trace(tmp_path).calls("cudaGraphLaunch")) == 300
+
+
 def assert_served(trace, found):
     assert found["status"].startswith("complete; all calls have stacks"), found["caveats"]
     assert [each for each in found["findings"] if each["cause"] == "missing-sync"] == []

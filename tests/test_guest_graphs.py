@@ -92,6 +92,17 @@ def test_graphs_are_not_timed_whole_where_that_could_crash(tmp_path, why):
     assert (found["first"], found[WHOLE]) == (300, 0)
 
 
+@pytest.mark.parametrize(
+    ("release", "gives_up"),
+    [("12.9", True), ("13", True), ("13.5", False)],
+)
+def test_peer_copies_give_way_to_graphs_that_they_could_fault(
+    tmp_path, release, gives_up
+):
+    trace = hazard(tmp_path, "graphs", CCTRACE_CUPTI=cupti_path(release)).trace
+    assert ("no-peer-copies" in trace.facts) == gives_up
+
+
 def test_a_long_run_of_large_graphs_keeps_each_kernel_s_share(tmp_path):
     assert not standin.run([HAZARDS, "long_graph", 8100], tmp_path, True).returncode
     trace = standin.only_trace(tmp_path, census=True)

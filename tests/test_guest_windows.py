@@ -109,6 +109,28 @@ def test_windows_open_and_close_among_busy_threads(tmp_path):
         }
 
 
+def test_peer_copies_are_timed_until_the_first_capture(tmp_path):
+    with server(tmp_path) as process:
+        assert process.ask("request", "peers") == 1
+        assert process.ask("begin", "peers") == 0
+        assert process.ask("end", "request", "peers") == 0
+
+
+def test_a_window_times_peer_copies_only_where_that_spares_later_graphs(tmp_path):
+    kinds = {}
+    for release in "13", "13.5":
+        folder = tmp_path / release
+        folder.mkdir()
+        with server(folder, CCTRACE_CUPTI=cupti_path(release), **MANUAL) as process:
+            process.start()
+            kinds[release] = process.ask("request", "peers")
+            process.stop()
+            assert window(process, "request")["status"].startswith("complete")
+        said = ["no-peer-copies" in trace.facts for trace in standin.traces(folder)]
+        assert said == [release == "13"] * 2
+    assert kinds == {"13": 0, "13.5": 1}
+
+
 def test_a_call_may_span_two_windows(tmp_path):
     with server(tmp_path, **MANUAL) as process:
         process.ask("long")  # a window would wait for a kernel of its own

@@ -114,6 +114,7 @@ struct trace_fact {
 #define TRACE_FACT_SAMPLING "sampling"                // "auto" or "signal"; absent if it was off
 #define TRACE_FACT_SAMPLER_PROBLEM "sampler-problem"  // why there are no samples, or no more
 #define TRACE_FACT_CLOCK_PROBLEM "task-clock-problem" // why running native code was not sampled
+#define TRACE_FACT_NO_PEER_COPIES "no-peer-copies"    // CUPTI stopped timing them, or never began
 #define TRACE_FACT_ENV "env."                         // followed by a variable's name
 
 // Strings, stacks, shapes and Python lines share one space of ids, in which 0 means none.

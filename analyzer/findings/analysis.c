@@ -113,7 +113,7 @@ static void check_replay(const struct analysis *analysis)
     take_out_tracer_cost(analysis);
     if (outstanding > calls * MOST_REPLAY_ERROR && outstanding > 1)
         report->withheld =
-            report_format(report, "%s launches have no GPU record, so the run cannot be replayed.",
+            report_format(report, "%s calls have no GPU record, so the run cannot be replayed.",
                           COUNT((uint64_t)llround(outstanding)));
     else if (miss.too_large)
         report->withheld = report_format(

@@ -76,6 +76,10 @@ static enum state note_losses(struct report *report, const struct model *model)
             report,
             "%s records of kinds that this cctrace does not know were skipped; a newer one may say more.",
             COUNT(model->unknown_records));
+    if (model->untimed_peer_copies)
+        CAVEAT(
+            report,
+            "Copies between GPUs were not all timed, since this CUPTI could then make a graph fault; set CCTRACE_CUPTI to 13.2 or later.");
     if (model->dropped_records) {
         CAVEAT(report, "%s record%s dropped.", COUNT(model->dropped_records),
                model->dropped_records == 1 ? " was" : "s were");

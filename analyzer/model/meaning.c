@@ -9,6 +9,7 @@ struct state {
     GTree *pinned;      // start address to end address
     uint32_t *captures; // by stream: the call that began the capture that it joined, plus one
     uint32_t unseen_capture_end; // of one that began before a window opened; else 0
+    bool lacks_peer_copies;
 };
 
 static bool is_stream_work(enum call_role role)
@@ -160,6 +161,14 @@ static void follow_memory(struct state *state, const struct call *call)
         g_tree_remove(state->pinned, address);
 }
 
+// Its call may not say that it crosses GPUs. A copy of nothing, or within the host, has no record.
+static bool may_be_peer_copy(const struct model *model, const struct call *call)
+{
+    return call_role(call) == ROLE_COPY && model_arguments(model, call)->amount &&
+           (call->direction == TRACE_PEER_TO_PEER || call->direction == TRACE_DEVICE_TO_DEVICE ||
+            call->direction == TRACE_DIRECTION_UNKNOWN);
+}
+
 static void interpret(struct state *state, uint32_t index)
 {
     struct model *model = state->model;
@@ -184,9 +193,12 @@ static void interpret(struct state *state, uint32_t index)
         call->marks |= is_captured(state, index) ? MARK_CAPTURED : MARK_WORK;
     if (role == ROLE_COPY && !model->has_gpu_records && looks_pageable(state, call))
         call->marks |= MARK_PAGEABLE;
-    if (role == ROLE_LAUNCH && (call->marks & MARK_WORK) && !call->operation_count &&
-        model->has_gpu_records)
-        call->marks |= MARK_OUTSTANDING;
+    if ((call->marks & MARK_WORK) && !call->operation_count && model->has_gpu_records) {
+        bool is_untimed = state->lacks_peer_copies && may_be_peer_copy(model, call);
+        model->untimed_peer_copies += is_untimed;
+        if (role == ROLE_LAUNCH || is_untimed)
+            call->marks |= MARK_OUTSTANDING;
+    }
     if (role == ROLE_COPY && !(call_type(call)->traits & TRAIT_ASYNC) &&
         model_arguments(model, call)->priority)
         call->marks |= MARK_ORDERS_PEERS;
@@ -195,8 +207,12 @@ static void interpret(struct state *state, uint32_t index)
 
 void build_meaning(struct model *model)
 {
-    struct state state = {model, g_hash_table_new(NULL, NULL), g_tree_new(compare_addresses),
-                          g_new0(uint32_t, model->stream_count), find_unseen_capture_end(model)};
+    struct state state = {model,
+                          g_hash_table_new(NULL, NULL),
+                          g_tree_new(compare_addresses),
+                          g_new0(uint32_t, model->stream_count),
+                          find_unseen_capture_end(model),
+                          model->device_count > 1 && model_fact(model, TRACE_FACT_NO_PEER_COPIES)};
     for (uint32_t i = 0; i < model->call_count; i++)
         interpret(&state, i);
     g_hash_table_unref(state.events);

@@ -263,7 +263,7 @@ struct model {
     bool is_imported;     // from Nsight Systems, which records neither arguments nor lines
     bool launch_blocking, uses_managed_memory;
     bool cut; // the file is shorter than it was
-    uint64_t dropped_records, unknown_records, damaged_places;
+    uint64_t dropped_records, unknown_records, damaged_places, untimed_peer_copies;
     uint32_t estimated_launches; // of graphs, whose nodes are those of an earlier launch
     bool has_condensed_graphs;   // in those, one node stands for all that are alike
     uint32_t first_outstanding;  // a call, or NONE

@@ -316,6 +316,47 @@ static void launch_graphs_on_threads()
         thread.join();
 }
 
+// Many graphs of kernels and copies are made, so that some are while CUPTI flushes.
+static void make_graphs_with_copies()
+{
+    constexpr int GRAPHS = 300, STEPS = 64;
+    cudaStream_t stream = make_stream();
+    int *counts = device_zeros<int>(2), *host = pinned_zeros<int>(1);
+    const auto steps = [&] {
+        for (int step = 0; step < STEPS; step++) {
+            increment<<<1, 1, 0, stream>>>(counts, 0);
+            CHECK(cudaMemcpyAsync(counts + 1, counts, sizeof *counts, cudaMemcpyDeviceToDevice,
+                                  stream));
+        }
+    };
+    for (int made = 1; made <= GRAPHS; made++) {
+        cudaGraph_t graph;
+        cudaGraphExec_t executable;
+        steps();
+        CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
+        steps();
+        CHECK(cudaStreamEndCapture(stream, &graph));
+        CHECK(cudaGraphInstantiate(&executable, graph, 0));
+        CHECK(cudaGraphLaunch(executable, stream));
+        CHECK(cudaMemcpyAsync(host, counts + 1, sizeof *host, TO_HOST, stream));
+        CHECK(cudaStreamSynchronize(stream));
+        EXPECT(*host == 2 * STEPS * made);
+    }
+}
+
+static void say_pid()
+{
+    printf("%d\n", getpid());
+    fflush(stdout);
+}
+
+// Once for each empty line of its input.
+static void make_graphs_on_demand()
+{
+    for (say_pid(); getchar() != EOF; say_pid())
+        make_graphs_with_copies();
+}
+
 // Until its input ends.
 static void serve()
 {
@@ -325,8 +366,7 @@ static void serve()
         for (cudaStream_t stream = make_stream(); !is_ending; run_routine(stream))
             round.run(1);
     });
-    printf("%d\n", getpid());
-    fflush(stdout);
+    say_pid();
     while (getchar() != EOF) {
     }
     is_ending = true;
@@ -356,6 +396,8 @@ static const struct {
     {"graphs", launch_graphs},
     {"graph-among-kernels", launch_graph_among_kernels},
     {"graphs-on-threads", launch_graphs_on_threads},
+    {"graphs-with-copies", make_graphs_with_copies},
+    {"graphs-on-demand", make_graphs_on_demand},
     {"server", serve},
 };
 

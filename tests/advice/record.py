@@ -18,7 +18,7 @@ def record_form(stage: Stage, command: list[str], form: str, folder: Path) -> No
     (folder / f"{form}.jsonl").write_text(done.stdout)
     failed = [name for name, case in read_cases(folder, form).items() if case.get("failed")]
     if done.returncode or failed:
-        raise ValueError(f"exit {done.returncode}, failed cases {failed}; see {form}.txt")
+        raise ValueError(f"exit {done.returncode}, failed cases {failed}: {done.stderr}")
 
 
 def record(libraries: list[str], bundle: Path, built: Path, results: Path) -> bool:

@@ -126,6 +126,11 @@ static long count_kinds(void)
     return ask_cupti("standin_count_kinds");
 }
 
+static long times_peer_copies(void)
+{
+    return ask_cupti("standin_times_peer_copies");
+}
+
 static long fork_and_exit(void)
 {
     pid_t child = fork();
@@ -155,7 +160,7 @@ static const struct {
     {"join\n", join_crowd},         {"slow\n", queue_slow_kernel}, {"wait\n", start_long_wait},
     {"begin\n", begin_capture},     {"end\n", end_capture},        {"enabled\n", count_enabled},
     {"recording\n", count_kinds},   {"fork\n", fork_and_exit},     {"plant\n", reuse_descriptors},
-    {"check\n", check_descriptors}, {"long\n", queue_long_kernel},
+    {"check\n", check_descriptors}, {"long\n", queue_long_kernel}, {"peers\n", times_peer_copies},
 };
 
 // With an argument, it is busy from the start.

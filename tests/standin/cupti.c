@@ -22,7 +22,7 @@ static struct CUpti_Subscriber_st {
     atomic_bool enabled[CUPTI_CB_DOMAIN_SIZE][1024];
 } subscriber;
 
-static atomic_bool kind_enabled[CUPTI_ACTIVITY_KIND_COUNT];
+static atomic_bool kind_enabled[CUPTI_ACTIVITY_KIND_COUNT], peer_copies_stick;
 static CUpti_ActivityThreadIdType thread_id_type;
 static unsigned long drop_every;
 
@@ -169,8 +169,15 @@ static bool is_enabled(CUpti_ActivityKind kind)
     return kind_enabled[kind];
 }
 
-static const struct observer observer = {on_call,    on_resource, on_work,   on_device,
-                                         on_context, on_stream,   is_enabled};
+// The real one does so only at times, and only to a graph with copies.
+static bool faults_graphs(void)
+{
+    return CUPTI_API_VERSION < 130200 &&
+           (kind_enabled[CUPTI_ACTIVITY_KIND_MEMCPY2] || peer_copies_stick);
+}
+
+static const struct observer observer = {on_call,    on_resource, on_work,    on_device,
+                                         on_context, on_stream,   is_enabled, faults_graphs};
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *user)
 {
@@ -205,6 +212,11 @@ long standin_count_kinds(void)
     return count;
 }
 
+long standin_times_peer_copies(void)
+{
+    return kind_enabled[CUPTI_ACTIVITY_KIND_MEMCPY2];
+}
+
 long standin_count_enabled(void)
 {
     long count = standin_count_kinds();
@@ -232,6 +244,8 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 {
     if (standin_fails(__func__) || kind >= CUPTI_ACTIVITY_KIND_COUNT)
         return CUPTI_ERROR_NOT_COMPATIBLE;
+    if (kind == CUPTI_ACTIVITY_KIND_MEMCPY2 && standin_has_context())
+        peer_copies_stick = true;
     kind_enabled[kind] = true;
     standin_observe(&observer);
     return CUPTI_SUCCESS;

@@ -65,6 +65,11 @@ CUcontext device_context_handle(void)
     return device_context ? (CUcontext)&legacy : NULL;
 }
 
+bool standin_has_context(void)
+{
+    return device_context;
+}
+
 void standin_dump(CUpti_ActivityKind kind)
 {
     if (kind == CUPTI_ACTIVITY_KIND_DEVICE && standin_state() == CUDA_SUCCESS)

@@ -15,6 +15,12 @@ static bool is_enabled(CUpti_ActivityKind kind)
     return device_observer && device_observer->is_enabled(kind);
 }
 
+static CUresult traced_result(void)
+{
+    return device_observer && device_observer->faults_graphs() ? CUDA_ERROR_LAUNCH_FAILED
+                                                               : CUDA_SUCCESS;
+}
+
 CUresult graph_instantiate(CUgraphExec *result, struct standin_node *nodes)
 {
     static _Atomic uint32_t last_id;
@@ -22,7 +28,7 @@ CUresult graph_instantiate(CUgraphExec *result, struct standin_node *nodes)
     nodes->may_be_whole = is_enabled(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
     nodes->is_slow = false;
     *result = (CUgraphExec)((char *)nodes + 1);
-    return CUDA_SUCCESS;
+    return traced_result();
 }
 
 // Returns its duration.
@@ -70,5 +76,5 @@ CUresult graph_launch(CUgraphExec graph, CUstream stream)
         if (node->type != CU_GRAPH_NODE_TYPE_HOST)
             device_observer->work(&work);
     }
-    return CUDA_SUCCESS;
+    return traced_result();
 }

@@ -55,6 +55,7 @@ struct observer {
     void (*context)(uint32_t id);
     void (*stream)(uint32_t context, CUstream stream);
     bool (*is_enabled)(CUpti_ActivityKind kind);
+    bool (*faults_graphs)(void);
 };
 
 void standin_observe(const struct observer *observer);
@@ -67,6 +68,7 @@ CUpti_ActivityMemoryKind standin_memory_kind(const void *address);
 // CUDA_SUCCESS only between cuInit and the driver's exit handler, and never in a forked child.
 CUresult standin_state(void);
 bool standin_is_shut_down(void);
+bool standin_has_context(void);
 
 static inline uint64_t standin_clock(clockid_t clock)
 {

@@ -40,8 +40,8 @@ static void write_setting(struct output *output)
     for (uint32_t i = 0; i < MOST_CONTEXTS; i++) {
         PUT(output, TRACE_CONTEXT, trace_context, .context = i + 1, script->devices[i],
             FIRST_STREAM + i);
-        PUT_TEXT(output, TRACE_DEVICE, trace_device, "Imagined GPU", .device = i, .major = 9,
-                 .multiprocessors = GPU_MULTIPROCESSORS, 3, 64, 32, 65536, 233472);
+        PUT_TEXT(output, TRACE_DEVICE, trace_device, "Imagined GPU", .device = script->devices[i],
+                 .major = 9, .multiprocessors = GPU_MULTIPROCESSORS, 3, 64, 32, 65536, 233472);
     }
     for (uint32_t i = 0; i < script->stream_count; i++)
         PUT(output, TRACE_STREAM, trace_stream, .stream = FIRST_STREAM + i,

@@ -94,6 +94,38 @@ static void test_time_with_no_records_is_unknown_and_not_idle(void)
     expect(report, "incomplete", "60 calls were outstanding");
 }
 
+static struct report *report_on_unrecorded_copy(uint8_t second_gpu, const char *fact,
+                                                struct command copy)
+{
+    struct script *script = with_streams();
+    script->devices[1] = second_gpu;
+    script->fact = fact;
+    copy.call = CALL_cudaMemcpyAsync;
+    copy.line = COPY;
+    uint32_t index = script_add(script, copy);
+    launch(script, 0, 0);
+    launch(script, 1, 0);
+    wait_for(script, 0);
+    script_run(script);
+    script_at(script, index)->captured = true;
+    return report_on(script);
+}
+
+static void test_peer_copies_that_gave_way_to_graphs_are_a_loss(void)
+{
+    const char *fact = TRACE_FACT_NO_PEER_COPIES "=1";
+    const struct command peer = {.bytes = BUFFER, .detail = TRACE_PEER_TO_PEER},
+                         on_devices = {.bytes = BUFFER, .detail = TRACE_DEVICE_TO_DEVICE},
+                         on_host = {.bytes = BUFFER, .detail = TRACE_HOST_TO_HOST},
+                         empty = {.detail = TRACE_PEER_TO_PEER};
+    expect(report_on_unrecorded_copy(1, fact, peer), "incomplete", "Copies between GPUs");
+    expect(report_on_unrecorded_copy(1, fact, on_devices), "incomplete", "Copies between GPUs");
+    expect(report_on_unrecorded_copy(1, fact, on_host), "complete", NULL);
+    expect(report_on_unrecorded_copy(1, fact, empty), "complete", NULL);
+    expect(report_on_unrecorded_copy(0, fact, on_devices), "complete", NULL);
+    expect(report_on_unrecorded_copy(1, NULL, on_devices), "complete", NULL);
+}
+
 static void test_a_fault_is_named_with_its_outstanding_launches(void)
 {
     struct script *script = rounds();
@@ -157,6 +189,7 @@ int main(int argc, char **argv)
     CASE(an_event_shows_that_work_ended);
     CASE(work_in_flight_at_exit_is_no_loss);
     CASE(time_with_no_records_is_unknown_and_not_idle);
+    CASE(peer_copies_that_gave_way_to_graphs_are_a_loss);
     CASE(a_fault_is_named_with_its_outstanding_launches);
     CASE(a_refusal_is_named_and_is_no_loss);
     CASE(work_that_precedes_its_call_is_damage);
