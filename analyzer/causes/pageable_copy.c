@@ -1,3 +1,4 @@
+#include "analyzer/causes/support/cached_reads.h"
 #include "analyzer/causes/support/data_evidence.h"
 #include "analyzer/causes/support/evidence.h"
 #include "analyzer/causes/support/library_calls.h"
@@ -120,6 +121,7 @@ static struct proposal *propose_pinning(struct scan *scan, uint32_t site, bool d
     evidence_copies_held_host(scan, proposal);
     evidence_pinned_rate(scan, proposal);
     pin_other_copies(scan, proposal);
+    cached_reads_add(scan, proposal);
     if (call_type(call)->traits & TRAIT_ASYNC)
         proposal_fix(
             proposal,

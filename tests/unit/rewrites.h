@@ -7,6 +7,7 @@
     DO(drop_wait)               \
     DO(defer_wait)              \
     DO(pin_copy)                \
+    DO(read_from_cache)         \
     DO(keep_buffer)             \
     DO(use_neighbouring_stream) \
     DO(do_on_host)              \

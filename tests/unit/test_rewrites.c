@@ -159,6 +159,32 @@ static void test_pin_copy(struct fixture *fixture)
     assert_unchanged(fixture, kernel);
 }
 
+static void test_read_from_cache(struct fixture *fixture)
+{
+    enum {
+        LONG,
+        SHORT,
+        PINNED,
+        UNREAD,
+        KINDS
+    };
+    fixture->script->sight = SEES_ALL;
+    uint32_t readers[KINDS];
+    for (uint32_t i = 0; i < 4 * KINDS; i++) {
+        uint32_t kind = i % KINDS, block = FIRST_HOST_BLOCK + kind;
+        DOWNLOAD(cudaMemcpy, 0, 2 + 2 * kind, block, .pageable = kind != PINNED);
+        readers[kind] = KERNEL(0, 3 + 2 * kind, .gap = kind == SHORT ? MS : 10 * MS,
+                               .data.touches = kind == UNREAD ? 0 : block * BLOCK_BYTES);
+    }
+    g_assert_cmpfloat_with_epsilon(after(fixture, readers[LONG]).gap_cut * 10 * MS,
+                                   0.075 * 20 * MEGABYTE, US);
+    g_assert_cmpfloat_with_epsilon(after(fixture, readers[SHORT]).gap_cut, 0.5, 0.01);
+    g_assert_cmpfloat(after(fixture, readers[PINNED]).gap_cut, ==, 0);
+    g_assert_cmpfloat(after(fixture, readers[UNREAD]).gap_cut, ==, 0);
+    struct action worst = {SCENARIO_WORST};
+    g_assert_cmpfloat(rewrite_in(fixture, readers[LONG], ZONE_BOTH, worst).gap_cut, ==, 0);
+}
+
 static void test_keep_buffer(struct fixture *fixture)
 {
     uint32_t allocations[2], releases[2];
