@@ -92,13 +92,8 @@ def test_graphs_are_not_timed_whole_where_that_could_crash(tmp_path, why):
     assert (found["first"], found[WHOLE]) == (300, 0)
 
 
-@pytest.mark.parametrize(
-    ("release", "gives_up"),
-    [("12.9", True), ("13", True), ("13.5", False)],
-)
-def test_peer_copies_give_way_to_graphs_that_they_could_fault(
-    tmp_path, release, gives_up
-):
+@pytest.mark.parametrize(("release", "gives_up"), [("12.9", True), ("13", True), ("13.5", False)])
+def test_peer_copies_give_way_to_graphs_that_they_could_fault(tmp_path, release, gives_up):
     trace = hazard(tmp_path, "graphs", CCTRACE_CUPTI=cupti_path(release)).trace
     assert ("no-peer-copies" in trace.facts) == gives_up
 
