@@ -34,4 +34,5 @@ struct standin_node {
 
 // In libcupti: how many kinds of records are on; and those with the callbacks of calls.
 long standin_count_kinds(void);
+long standin_times_peer_copies(void);
 long standin_count_enabled(void);
