@@ -34,5 +34,6 @@ struct standin_node {
 
 // In libcupti: how many kinds of records are on; and those with the callbacks of calls.
 long standin_count_kinds(void);
-long standin_times_peer_copies(void);
 long standin_count_enabled(void);
+// Also there: 1 while the records of copies between GPUs are on.
+long standin_times_peer_copies(void);
