@@ -149,6 +149,7 @@ struct memory *memory_new(const struct excerpt *excerpt)
     data_init(&memory->data, excerpt->whole, excerpt->loops);
     dependencies_init(&memory->dependencies, model, &memory->data.relations);
     memory->touches = g_array_new(false, false, sizeof(struct touch));
+    memory->pageable_reads = g_array_new(false, false, sizeof(struct touch));
     memory->orderings = g_new(struct ordering, model->call_count);
     for (uint32_t i = 0; i < model->call_count; i++)
         memory->orderings[i] = (struct ordering){NEED_NONE, .basis = BASIS_PRESUMED};
@@ -164,6 +165,7 @@ void memory_free(struct memory *memory)
     data_clear(&memory->data);
     dependencies_clear(&memory->dependencies);
     g_array_unref(memory->touches);
+    g_array_unref(memory->pageable_reads);
     g_free(memory->orderings);
     g_free(memory->lifetimes);
     g_free(memory->release_sites);

@@ -52,6 +52,7 @@ struct memory {
     struct data data;
     struct dependencies dependencies;
     GArray *touches;            // by the call that they come before
+    GArray *pageable_reads;     // of struct touch: the uses of pageable downloads, by download
     struct ordering *orderings; // by call of the model
     uint8_t *lifetimes;         // likewise, of enum lifetime
     uint32_t *release_sites;    // by site: where its allocations were last released, or NONE

@@ -73,6 +73,9 @@ static void apply_host_uses(const struct excerpt *excerpt, struct memory *memory
             continue;
         struct touch touch = {excerpt->first_call + i, find_next(excerpt, &list, i, use),
                               use->share_after};
+        if (touch.before != NONE && (call->marks & MARK_PAGEABLE) &&
+            call->direction == TRACE_DEVICE_TO_HOST)
+            g_array_append_val(memory->pageable_reads, touch);
         if (use->kind == HOST_USE_AT_ONCE)
             need_wait(model, memory, touch.work, touch.before);
         else if (touch.before != NONE && call->gpu_end <= model->calls[touch.before].start)

@@ -11,53 +11,36 @@ enum {
     MOST_CALLS_BEFORE_READ = 32
 };
 
-static const struct host_use *use_of(const struct program *program, uint32_t step)
+static uint64_t bytes_of(const struct model *model, const struct touch *read)
 {
-    return &program->memory->data.host_uses[program->calls[step].source];
+    return read ? model_bytes(model, &model->calls[read->work]) : 0;
 }
 
-// The step before which the host was seen to read this pageable download, if soon; else NONE.
-static uint32_t reader_of(const struct program *program, uint32_t step)
-{
-    const struct call *call = &program->calls[step];
-    if (!(call->marks & MARK_PAGEABLE) || call->direction != TRACE_DEVICE_TO_HOST ||
-        model_bytes(program->model, call) < LEAST_SLOW_COPY)
-        return NONE;
-    const struct host_use *use = use_of(program, step);
-    if (use->kind < HOST_USE_LATER || use->calls_until > MOST_CALLS_BEFORE_READ)
-        return NONE;
-    for (uint32_t passed = 0; passed < use->calls_until && step != NONE; passed++)
-        step = program->steps[step].next;
-    return step != NONE && program->calls[step].source == use->next_source ? step : NONE;
-}
-
-static uint64_t bytes_of(const struct program *program, uint32_t step)
-{
-    return step == NONE ? 0 : model_bytes(program->model, &program->calls[step]);
-}
-
-// By step, a uint32_t: the largest such download that the code before it reads, or NONE.
+// By step, a pointer to the read of the largest recent download in the code before it, or NULL.
 static void *find_reads(const struct program *program)
 {
-    uint32_t *reads = g_new(uint32_t, program->step_count + 1);
-    for (uint32_t i = 0; i < program->step_count; i++)
-        reads[i] = NONE;
-    for (uint32_t i = 0; i < program->step_count; i++) {
-        uint32_t reader = reader_of(program, i);
-        if (reader != NONE && bytes_of(program, i) > bytes_of(program, reads[reader]))
-            reads[reader] = i;
+    const struct model *model = program->model;
+    const struct memory *memory = program->memory;
+    const struct touch **reads = g_new0(const struct touch *, program->step_count + 1);
+    for (guint i = 0; i < memory->pageable_reads->len; i++) {
+        const struct touch *read = &g_array_index(memory->pageable_reads, struct touch, i),
+                           **largest = &reads[read->before - program->first_call];
+        const struct host_use *use = &memory->data.host_uses[model->calls[read->work].source];
+        if (use->calls_until <= MOST_CALLS_BEFORE_READ &&
+            bytes_of(model, read) >= LEAST_SLOW_COPY &&
+            bytes_of(model, read) > bytes_of(model, *largest))
+            *largest = read;
     }
     return reads;
 }
 
 static void shorten_read(const struct step_view *at, struct action *action)
 {
-    uint32_t download = ((const uint32_t *)at->pattern)[at->index];
-    if (download == NONE || at->step->gap <= 0)
+    const struct touch *read = ((const struct touch *const *)at->pattern)[at->index];
+    if (!read || at->step->gap <= 0)
         return;
-    float saved = ns_saved_per_byte[action->scenario] * (float)bytes_of(at->program, download);
-    action->gap_cut +=
-        MIN(saved / at->step->gap, MOST_SHARE_SAVED * use_of(at->program, download)->share_after);
+    float saved = ns_saved_per_byte[action->scenario] * (float)bytes_of(at->model, read);
+    action->gap_cut += MIN(saved / at->step->gap, MOST_SHARE_SAVED * read->share_after);
 }
 
 const struct rewrite read_from_cache = {"read-from-cache", REWRITE_REPLACES, shorten_read,
@@ -65,14 +48,17 @@ const struct rewrite read_from_cache = {"read-from-cache", REWRITE_REPLACES, sho
 
 static void edit_readers(const struct program *program, struct proposal *proposal, uint32_t site)
 {
-    const uint32_t *reads = program_pattern(program, find_reads);
+    const struct model *model = program->model;
+    const struct touch *const *reads = program_pattern(program, find_reads);
+    const GArray *all = program->memory->pageable_reads;
     uint32_t last = NONE;
-    for (uint32_t i = program->site_firsts[site]; i < program->site_firsts[site + 1]; i++) {
-        uint32_t download = program->site_steps[i], reader = reader_of(program, download);
-        if (reader == NONE || reads[reader] != download ||
-            !(program->steps[download].zone & proposal->zone))
+    for (guint i = 0; i < all->len; i++) {
+        const struct touch *read = &g_array_index(all, struct touch, i);
+        if (reads[read->before - program->first_call] != read ||
+            model_site(model, &model->calls[read->work]) != site ||
+            !(program_step(program, read->work)->zone & proposal->zone))
             continue;
-        uint32_t reading = model_site(program->model, &program->calls[reader]);
+        uint32_t reading = model_site(model, &model->calls[read->before]);
         if (reading != last)
             proposal_edit(proposal, reading, &read_from_cache);
         last = reading;
