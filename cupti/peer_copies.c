@@ -1,7 +1,7 @@
 // What CUPTI 12.9 to 13.1 were seen to do, on one GPU:
-// - With records of peer copies on, a flush can make a graph that has copies of any kind fault at
+// - With records of peer copies on, a flush can make a graph that copies within the GPU fault at
 //   its first launch. Flushes cannot be avoided, since CUPTI's own thread makes them too.
-// - Turning those records off cures that only if they were turned on before there was a context.
+// - In 13.0, turning those records off cures that only if they were on before any context.
 #include "cupti/peer_copies.h"
 
 #include <stdatomic.h>

@@ -79,12 +79,12 @@ CUDA has started, as in most windows: CUPTI would crash on a graph that
 it had not seen made.
 
 While a CUPTI before 13.2 times copies between GPUs, a graph that has
-copies of any kind can fault at its first launch. So there they are timed
-only until the process first captures or uses a graph, and not at all if
-recording begins after CUDA has started, since CUPTI could not then be
-made to stop. If such a call is left without a record, the report says so
-and counts as incomplete. A copy between GPUs inside a graph is left out
-unseen.
+copies, even within one GPU, can fault at its first launch. So there they
+are timed only until the process first captures or uses a graph, and not
+at all if recording begins after CUDA has started, since CUPTI could not
+then be made to stop. If such a call is left without a record, the report
+says so and counts as incomplete. A copy between GPUs inside a graph is
+left out unseen.
 
 # WINDOWS
 
