@@ -29,8 +29,8 @@ static const struct tracer_cost {
     [ROLE_MEMSET] = {0.5F, 4000},
     [ROLE_STREAM_CREATE] = {0.5F, 4000},
     [ROLE_STREAM_DESTROY] = {0.5F, 4000},
-    [ROLE_ALLOCATE] = {0.45F, 1500, 0.1F, 6000},
-    [ROLE_FREE] = {0.45F, 1500, 0.1F, 6000},
+    [ROLE_ALLOCATE] = {0.3F, 4000, 0.1F, 20000},
+    [ROLE_FREE] = {0.3F, 4000, 0.1F, 20000},
 };
 // CUPTI keeps books on each module, event and allocation of a library's object.
 #define TRACER_SHARE_OF_SET_UP 0.3F

@@ -163,7 +163,7 @@ static void test_tracing_slows_an_allocation_more_if_it_maps_a_block(void)
 {
     static const struct {
         int64_t traced, untraced;
-    } cases[] = {{2000, 1100}, {5000, 3500}, {50 * US, 45 * US}, {900 * US, 894 * US}};
+    } cases[] = {{2000, 1400}, {20 * US, 16 * US}, {150 * US, 135 * US}, {900 * US, 880 * US}};
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(Script) script = script_new();
         ADD(script, cudaLaunchKernel, .line = OTHER, .work = US);
