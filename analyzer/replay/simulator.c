@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "analyzer/replay/cold_start.h"
 #include "analyzer/replay/folds.h"
 #include "analyzer/replay/gpu.h"
 
@@ -15,6 +16,7 @@ struct host_thread {
     int64_t after_touch;  // host code that is left once it may use its buffers; -1 if it has none
     uint32_t barrier;     // a step that its next work must follow, or NONE
     uint32_t next_parked; // behind the same full stream, sleeper or fold
+    float cold_time;      // see cold_start_hand_on
 };
 
 struct simulator {
@@ -139,17 +141,17 @@ static void begin_step(struct simulator *simulator, uint32_t index, uint32_t ste
 {
     const struct program *program = simulator->program;
     const struct program_thread *plan = &program->threads[index];
+    struct host_thread *thread = &simulator->threads[index];
     struct run *run = simulator->run;
     if (step == NONE)
         now += plan->trailing;
-    else if (run->rests)
+    else if (run->rests && thread->cold_time <= 0)
         step = skip_segments(simulator, step, &now);
     if (step == NONE) {
         simulator->host_end = plan->counts ? MAX(simulator->host_end, now) : simulator->host_end;
         return;
     }
 
-    struct host_thread *thread = &simulator->threads[index];
     struct fold_state *fold = folds_before(&simulator->folds, step);
     thread->step = step;
     if (fold && fold->end < 0) {
@@ -161,6 +163,7 @@ static void begin_step(struct simulator *simulator, uint32_t index, uint32_t ste
     folds_note_begin(&simulator->folds, step, now);
     program_prefetch(program, program->steps[step].next);
     thread->action = edited_action(simulator, step);
+    thread->cold_time = cold_start_hand_on(program, step, &thread->action, thread->cold_time);
     float gap = program->steps[step].gap * MAX(1 - thread->action.gap_cut, 0);
     thread->begin = now + (int64_t)gap;
     thread->wake = (program->steps[step].flags & STEP_WOKEN) && !thread->action.stays_awake

@@ -1,6 +1,7 @@
 # GLib test programs; tests/test_unit.py runs each of their cases.
 foreach name : [
   'buffers',
+  'cold_start',
   'compare',
   'folding',
   'former_origin',
