@@ -8,16 +8,11 @@ enum {
     MOST_SLOWDOWN = 3 // beyond it, the first call had more to do
 };
 
-static float own_time(const struct step *step)
-{
-    return step->cost + step->tail - step->stall;
-}
-
 static bool maps_block(const struct program *program, uint32_t step)
 {
     enum call_role role = call_role(&program->calls[step]);
     return (role == ROLE_ALLOCATE || role == ROLE_FREE) &&
-           own_time(&program->steps[step]) >= QUICK_CALL;
+           step_own_time(&program->steps[step]) >= QUICK_CALL;
 }
 
 static bool row_goes_on(const struct program *program, uint32_t from)
@@ -31,7 +26,7 @@ static bool row_goes_on(const struct program *program, uint32_t from)
         pause += step->gap + MAX(waiting, 0);
         if (maps_block(program, i))
             return pause <= STAYS_WARM;
-        pause += own_time(step);
+        pause += step_own_time(step);
     }
     return false;
 }

@@ -53,6 +53,12 @@ struct step {
 };
 G_STATIC_ASSERT(LANE_NONE < 1 << 2 && NEED_LIMIT <= 1 << 4);
 
+// In its call, apart from waiting and the tracer's stalls.
+static inline float step_own_time(const struct step *step)
+{
+    return step->cost + step->tail - step->stall;
+}
+
 // `step` begins no sooner than `delay` after `after` ends.
 struct wake {
     uint32_t step, after;

@@ -189,7 +189,7 @@ static void discount_page_faults(struct program *program)
         if (!request)
             continue;
         struct last_call *last = &by_source[call->source];
-        float own = step->cost + step->tail - step->stall;
+        float own = step_own_time(step);
         bool is_spike = request == last->request && last->time > 0 && last->time < QUICK_CALL &&
                         own > CALL_SPIKE * last->time && own < LONGEST_LAUNCH;
         step->stall += is_spike ? own - last->time : 0;
